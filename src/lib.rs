@@ -1,0 +1,3 @@
+//! A language and compiler for stochastic optimal control.
+
+pub mod numeric;

@@ -1,0 +1,14 @@
+//! Batches of points, numbers with errors, random streams and vectorised functions.
+
+mod batch;
+mod estimate;
+pub mod random;
+pub mod simd;
+
+pub use batch::Batch;
+pub use estimate::Estimate;
+
+/// The parallelism for one large dense product or factorisation: every thread of the pool.
+pub fn par_dense() -> faer::Par {
+    faer::Par::rayon(0)
+}
