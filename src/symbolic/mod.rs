@@ -1,0 +1,17 @@
+//! Formulas as one deduplicated graph with exact constants, their derivatives, and how they are printed.
+
+mod arithmetic;
+mod calculus;
+mod formula;
+mod func;
+mod graph;
+pub mod rational;
+mod stored;
+mod text;
+mod walk;
+
+pub use calculus::Sparse;
+pub use formula::Formula;
+pub use func::Func;
+pub use graph::{Expr, Graph, Node};
+pub use rational::Rational;
