@@ -1,6 +1,8 @@
 //! A language and compiler for stochastic optimal control.
 
+pub mod check;
 pub mod diagnostic;
+pub mod kernel;
 pub mod model;
 pub mod numeric;
 pub mod symbolic;

@@ -5,6 +5,7 @@ mod calculus;
 mod formula;
 mod func;
 mod graph;
+pub mod polynomial;
 pub mod rational;
 mod stored;
 mod text;
