@@ -5,4 +5,6 @@ pub mod diagnostic;
 pub mod kernel;
 pub mod model;
 pub mod numeric;
+pub mod policy;
+pub mod store;
 pub mod symbolic;
