@@ -6,5 +6,6 @@ pub mod kernel;
 pub mod model;
 pub mod numeric;
 pub mod policy;
+pub mod solve;
 pub mod store;
 pub mod symbolic;
