@@ -9,3 +9,5 @@ pub mod policy;
 pub mod solve;
 pub mod store;
 pub mod symbolic;
+pub mod syntax;
+pub mod table;

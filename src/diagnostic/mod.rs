@@ -65,6 +65,30 @@ impl Error {
         self
     }
 
+    /// Adds the call that led to the fault. It becomes the main place if the fault lies in another file.
+    pub fn with_caller(mut self, span: Span) -> Self {
+        let labels = &mut self.last().labels;
+        if labels.first().is_some_and(|(main, _)| main.file != span.file) {
+            labels.insert(0, (span, "in this call".into()));
+        } else if labels.len() < 4 {
+            labels.push((span, "in this call".into()));
+        }
+        self
+    }
+
+    /// Moves an error in another file to the place that led there. Its own position goes into the text.
+    pub fn reached_from(self, span: Span, label: &str) -> Self {
+        let Message { text, labels, help } = self.messages[0].clone();
+        let position = labels.first().and_then(|(place, _)| place.position(&self.sources));
+        let prefix = position.map(|(name, line, column)| format!("{name}:{line}:{column}: ")).unwrap_or_default();
+        let message = Message { text: prefix + &text, labels: vec![(span, label.into())], help };
+        Error { messages: vec![message], sources: Vec::new(), ..self }
+    }
+
+    pub fn with_kind(self, kind: Kind) -> Self {
+        Error { kind, ..self }
+    }
+
     pub fn with_sources(mut self, sources: &[Source]) -> Self {
         self.sources = sources.to_vec();
         self
@@ -112,4 +136,9 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let scored = candidates.into_iter().filter(|candidate| *candidate != word && length <= 100);
     let scored = scored.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate));
     scored.filter(|(distance, _)| *distance <= length / 3).min().map(|(_, candidate)| candidate)
+}
+
+/// `1 row`, `2 rows`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

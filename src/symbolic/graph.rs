@@ -79,6 +79,7 @@ pub struct Graph {
     values: Vec<Option<f64>>,
     nodes: FxHashMap<Arc<Expr>, Node>,
     work: usize,
+    bytes: usize,
     pub(super) gradients: FxHashMap<Node, Arc<Sparse>>,
 }
 
@@ -89,6 +90,7 @@ impl Default for Graph {
             values: Vec::new(),
             nodes: FxHashMap::default(),
             work: 0,
+            bytes: 0,
             gradients: FxHashMap::default(),
         };
         graph.intern(Expr::Const(Rational::ZERO));
@@ -110,6 +112,11 @@ impl Graph {
     /// Operations and operands built so far, repeats included: a measure of time and memory that needs no clock.
     pub fn work(&self) -> usize {
         self.work
+    }
+
+    /// About how much memory the nodes take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn expr(&self, node: Node) -> &Expr {
@@ -175,6 +182,7 @@ impl Graph {
         if let Some(&node) = self.nodes.get(&expr) {
             return node;
         }
+        self.bytes += 2 * size_of::<Expr>() + size_of::<(Node, Rational)>() * expr.children().size_hint().0;
         let fixed = !matches!(expr, Expr::Var(_)) && expr.children().all(|child| self.value(child).is_some());
         self.values.push(fixed.then(|| expr.apply(&[], |child| self.value(child).unwrap_or(f64::NAN))));
         let node = Node(self.exprs.len() as u32);
