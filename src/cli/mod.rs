@@ -1,5 +1,7 @@
 //! The command line. Each command is a module with its `Args` and a `run`; nothing else in the crate prints.
 
+mod derive;
+mod input;
 mod output;
 mod parse;
 
@@ -24,7 +26,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Print the drift and the effective potential
+    Derive(derive::Args),
+}
 
 /// How a command that gave its result ended. The discriminant is the exit status.
 #[derive(Clone, Copy)]
@@ -51,5 +56,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli, output: Output) -> Result<Status, Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, NonZeroUsize::get));
     pool.build_global().map_err(|cause| Error::usage(format!("cannot start the threads: {cause}")))?;
-    match cli.command {}
+    match cli.command {
+        Command::Derive(args) => derive::run(args, output),
+    }
 }
