@@ -1,13 +1,67 @@
 //! A language and compiler for stochastic optimal control.
+//!
+//! A problem asks for the feedback u(x, t) that minimises `E[∫ (½|u|² + f) dt + g]` for
+//! `dX = (b + σu) dt + β^(-1/2) σ dW`. [`parse`] or [`load`] reads one, and [`solve()`] gives a [`Solution`]:
+//!
+//! ```
+//! let problem = socc::parse("state x \n f = x^2 / 2 \n beta = 2 \n T = 1 \n start = 1", &[])?;
+//! let solution = socc::solve(&problem, &socc::Options::default())?;
+//! assert!(solution.summary.converged);
+//!
+//! // This regulator has u = −tanh(T − t) x.
+//! let u = solution.control(&[3.0], 0.25)?;
+//! assert!((u[0] + 3.0 * 0.75_f64.tanh()).abs() < 1e-9);
+//!
+//! // Paths under that control cost what the solve predicts.
+//! let found = solution.simulate(&socc::simulate::Options::default())?.cost.unwrap();
+//! assert!((found.estimate - solution.summary.cost.unwrap().estimate).abs() < 4.0 * found.error);
+//! # Ok::<(), socc::Error>(())
+//! ```
+//!
+//! [`Solution::save`] and [`Solution::load`] keep it in one file, and [`export`] prints it as Python or C.
+//! [`solve_monitored`] adds progress reports, a limit on the time, and a flag that stops the solve.
 
 pub mod check;
 pub mod diagnostic;
+pub mod export;
 pub mod kernel;
 pub mod model;
 pub mod numeric;
 pub mod policy;
+pub mod simulate;
 pub mod solve;
 pub mod store;
 pub mod symbolic;
 pub mod syntax;
 pub mod table;
+
+pub use diagnostic::Error;
+pub use model::{Override, Problem, load, parse};
+pub use numeric::{Batch, Estimate};
+pub use policy::{Evaluation, Time};
+pub use solve::{Method, Monitor, Options};
+pub use store::Solution;
+
+/// Checks the problem's assumptions, and solves it by the best method for its structure.
+///
+/// A problem with no solution is an error. A solve that misses its tolerance is not: see `summary.converged`.
+///
+/// ```
+/// let problem = socc::parse("state x \n f = -x^4 \n T = 1", &[])?;
+/// let refusal = socc::solve(&problem, &socc::Options::default()).unwrap_err();
+/// assert_eq!(refusal.kind(), socc::diagnostic::Kind::Unsolvable);
+/// # Ok::<(), socc::Error>(())
+/// ```
+pub fn solve(problem: &Problem, options: &Options) -> Result<Solution, Error> {
+    solve_monitored(problem, options, &Monitor::new())
+}
+
+/// As [`solve()`]. If the monitor asks it to stop, it returns the best result so far.
+pub fn solve_monitored(problem: &Problem, options: &Options, monitor: &Monitor) -> Result<Solution, Error> {
+    let regime = check::Regime { ground_state: true, symmetric: true, smooth: true, hybrid: true };
+    let (mut problem, notes) = (problem.clone(), Vec::new());
+    let solve::Outcome { policy, mut summary, resume } = solve::solve(&problem, regime, options, monitor)?;
+    summary.notes.splice(0..0, notes);
+    problem.compact();
+    Ok(Solution { summary, tolerance: options.tol, problem, policy, resume })
+}

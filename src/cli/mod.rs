@@ -1,9 +1,15 @@
 //! The command line. Each command is a module with its `Args` and a `run`; nothing else in the crate prints.
 
 mod derive;
+mod eval;
+mod export;
 mod input;
 mod output;
 mod parse;
+mod progress;
+mod simulate;
+mod solve;
+mod summary;
 
 use clap::{Parser, Subcommand};
 use output::Output;
@@ -29,6 +35,14 @@ struct Cli {
 enum Command {
     /// Print the drift and the effective potential
     Derive(derive::Args),
+    /// Solve a problem, print a summary, and save the solution
+    Solve(solve::Args),
+    /// Print a solution's value and control at given points
+    Eval(eval::Args),
+    /// Run the controlled process: its cost, and rare events of the free process by importance sampling
+    Simulate(simulate::Args),
+    /// Print a solution as Python or C
+    Export(export::Args),
 }
 
 /// How a command that gave its result ended. The discriminant is the exit status.
@@ -58,5 +72,9 @@ fn run(cli: Cli, output: Output) -> Result<Status, Error> {
     pool.build_global().map_err(|cause| Error::usage(format!("cannot start the threads: {cause}")))?;
     match cli.command {
         Command::Derive(args) => derive::run(args, output),
+        Command::Solve(args) => solve::run(args, output),
+        Command::Eval(args) => eval::run(args, output),
+        Command::Simulate(args) => simulate::run(args, output),
+        Command::Export(args) => export::run(args, output),
     }
 }

@@ -17,3 +17,10 @@ pub fn non_negative(text: &str) -> Result<f64, String> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or_else(|| "it must be a number, 0 or more".into())
 }
+
+/// Numbers with commas or spaces between them, in brackets or not.
+pub fn vector(text: &str) -> Result<Vec<f64>, String> {
+    let words = text.trim().trim_start_matches('[').trim_end_matches(']').split([',', ' ']);
+    let number = |word: &str| word.replace('−', "-").parse().map_err(|_| format!("`{word}` is not a number"));
+    words.filter(|word| !word.is_empty()).map(number).collect()
+}

@@ -45,7 +45,21 @@ impl Controller<'_> {
     }
 }
 
+/// Computes the value, and a number that is positive where it is extrapolated, on the calling thread.
+#[derive(Clone)]
+pub struct Valuer<'a>(Evaluator<'a>);
+
+impl Valuer<'_> {
+    pub fn value(&mut self, time: f64, points: &[f64], value: &mut [f64], outside: &mut [f64]) {
+        self.0.run(Time::Shared(time), points, value.len(), value.len(), &mut [value, &mut [], outside]);
+    }
+}
+
 impl Program {
+    pub fn valuer(&self) -> Result<Valuer<'_>, Error> {
+        Evaluator::new(self, [true, false, true], true).map(Valuer)
+    }
+
     pub fn controller(&self) -> Result<Controller<'_>, Error> {
         Evaluator::new(self, [false, true, false], true).map(Controller)
     }
@@ -69,7 +83,8 @@ impl Program {
             let part = Operand { data, width: dim, len: data.len() / dim };
             part.copy_to(&mut control.data_mut()[index * task..], len, part.len);
         }
-        Ok(Evaluation { value, control, extrapolated: outside.iter().map(|&outside| outside > 0.0).collect() })
+        let extrapolated = outside.iter().zip(&value).map(|(&out, value)| out > 0.0 || !value.is_finite()).collect();
+        Ok(Evaluation { value, control, extrapolated })
     }
 }
 

@@ -41,6 +41,10 @@ impl Basis {
         Self { axis: axis.clone(), density: even.then_some(1.0 / step), powers }
     }
 
+    pub fn polynomials(&self) -> (Vec<f64>, bool) {
+        (self.powers.iter().flat_map(|power| &power[..self.axis.order()]).copied().collect(), self.density.is_some())
+    }
+
     #[inline(always)]
     fn stencil<const W: usize>(&self, x: f64) -> Stencil<W> {
         let (nodes, order) = (self.axis.nodes(), self.axis.order());

@@ -29,6 +29,14 @@ impl Matrix {
         Self::sparse(rows, columns, entries)
     }
 
+    /// From the (column, weight) pairs of each row.
+    pub fn from_rows(columns: usize, rows: &[Vec<(usize, f64)>]) -> Self {
+        let numbered = rows.iter().enumerate();
+        let entries =
+            numbered.flat_map(|(row, pairs)| pairs.iter().map(move |&(column, weight)| (row, column, weight)));
+        Self::sparse(rows.len(), columns, entries)
+    }
+
     /// From (row, column, weight) in any order. Repeated places add up.
     pub fn sparse(rows: usize, columns: usize, entries: impl IntoIterator<Item = (usize, usize, f64)>) -> Self {
         let mut entries: Vec<_> = entries.into_iter().collect();

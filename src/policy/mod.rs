@@ -15,12 +15,13 @@ mod program;
 mod table;
 
 pub use builder::{Builder, Called};
-pub use evaluator::{Controller, Evaluation, Time};
+pub use evaluator::{Controller, Evaluation, Time, Valuer};
 pub use formula::Formula;
 pub use matrix::Matrix;
 pub use program::{Arithmetic, Op, Output, Phase, Program, Shape, Value};
 pub use table::{Axis, Table};
 
+use crate::diagnostic::Error;
 use serde::{Deserialize, Serialize};
 
 /// The value functions of a problem, each with its control.
@@ -33,6 +34,18 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// The finite-horizon program, or for an endless problem the long-run one.
+    pub fn optimal(&self) -> Result<&Program, Error> {
+        self.finite.as_ref().map_or_else(|| self.stationary(), Ok)
+    }
+
+    /// The long-run program, or an error that says why there is none.
+    pub fn stationary(&self) -> Result<&Program, Error> {
+        self.long_run.as_ref().ok_or_else(|| {
+            Error::file("this solution has no long-run control: it was solved on its horizon, with no ground state")
+        })
+    }
+
     /// The sum of independent blocks. Each entry is a policy and the coordinates of every copy of it.
     pub fn blocks(dim: usize, blocks: &[(Policy, Vec<Vec<usize>>)]) -> Policy {
         let join = |pick: fn(&Policy) -> Option<&Program>| {

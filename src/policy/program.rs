@@ -24,6 +24,12 @@ pub enum Arithmetic {
     Div,
 }
 
+impl Arithmetic {
+    pub fn symbol(self) -> char {
+        ['+', '-', '*', '/'][self as usize]
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Op {
     State,

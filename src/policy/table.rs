@@ -109,6 +109,12 @@ impl Table {
         &self.values
     }
 
+    /// The weight of each node as a polynomial in the way across a cell: by cell, power from the highest, and node.
+    /// Also whether the axis is even. Then cells with the same place among their nodes share one entry.
+    pub fn polynomials(&self, axis: usize) -> (Vec<f64>, bool) {
+        self.bases()[axis].polynomials()
+    }
+
     pub(super) fn bases(&self) -> &[Basis] {
         self.bases.get_or_init(|| self.axes.iter().map(Basis::new).collect())
     }

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Error;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -29,7 +29,21 @@ pub fn ensure_writable(path: &Path) -> Result<(), Error> {
     if is_stream(path) { Ok(()) } else { draft(path).map(drop).map_err(|cause| cannot_write(path, &cause)) }
 }
 
-pub(super) fn is_stream(path: &Path) -> bool {
+/// Fails unless `path` is free, empty, or a file of the same `kind`, which `is_own` tells from its first bytes.
+pub fn ensure_own(path: &Path, kind: &str, is_own: impl FnOnce(&[u8]) -> bool) -> Result<(), Error> {
+    let mut opening = Vec::new();
+    if path.is_file() {
+        let read = File::open(path).and_then(|file| file.take(256).read_to_end(&mut opening));
+        read.map_err(|cause| cannot_write(path, &cause))?;
+    }
+    if !opening.is_empty() && !is_own(&opening) {
+        let text = format!("{} exists and is not {kind}, so it is not replaced", path.display());
+        return Err(Error::file(text).with_help("give another name with -o"));
+    }
+    ensure_writable(path)
+}
+
+fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 

@@ -1,0 +1,82 @@
+//! `socc solve`: check, solve, save, and say what was found.
+
+use super::input::ProblemArgs;
+use super::output::Output;
+use super::progress::Bar;
+use super::{Status, parse, summary};
+use socc::solve::{Correction, Loss};
+use socc::{Error, Method, Options, Solution, store};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    problem: ProblemArgs,
+    /// Where to save the solution [default: the file's stem, any --set values, and .sol]
+    #[arg(short, long, value_name = "SOLUTION")]
+    output: Option<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    method: Method,
+    /// The control's mean squared error over its mean square
+    #[arg(long, default_value = "1e-4", value_parser = parse::positive, allow_negative_numbers = true)]
+    tol: f64,
+    /// Stop after this long, and save the best result so far
+    #[arg(long, value_name = "SECONDS", value_parser = parse::positive, allow_negative_numbers = true)]
+    max_time: Option<f64>,
+    /// The same seed gives the same result
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Go on from an earlier solution, of this problem or a neighbouring one
+    #[arg(long, value_name = "SOLUTION")]
+    from: Option<PathBuf>,
+    /// What fits the ground state [default: relative]
+    #[arg(long, value_enum, help_heading = NEURAL)]
+    loss: Option<Loss>,
+    /// What fits the part of the control that depends on time [default: residual]
+    #[arg(long, value_enum, help_heading = NEURAL)]
+    correction: Option<Correction>,
+    /// The time from which the correction holds [default: from the measured error]
+    #[arg(long, value_name = "TIME", value_parser = parse::non_negative, allow_negative_numbers = true)]
+    #[arg(help_heading = NEURAL)]
+    t_cut: Option<f64>,
+}
+
+const NEURAL: &str = "Options that imply the neural method";
+
+pub fn run(args: Args, output: Output) -> Result<Status, Error> {
+    let Args { method, tol, seed, loss, correction, t_cut, .. } = args;
+    let problem = args.problem.load()?;
+    let file = args.output.unwrap_or_else(|| store::default_name(&args.problem.file, &problem.origin.overrides));
+    store::ensure_replaceable(&file)?;
+    let mut warm_start = None;
+    if let Some(from) = &args.from {
+        let earlier = Solution::load(from)?;
+        warm_start = earlier.warm_start_for(&problem)?;
+        if warm_start.is_none() {
+            output.note(format!("{} holds no network to go on from, so this solve starts afresh.", from.display()));
+        }
+    }
+    let options = Options { method, tol, seed, loss, correction, t_cut, warm_start };
+    let bar = Bar::new("checking");
+    let monitor = bar.monitor(tol, args.max_time);
+    let solution = socc::solve_monitored(&problem, &options, &monitor)?;
+    let was_stopped = monitor.should_stop();
+    let saved = solution.save(&file);
+    drop(bar);
+    // The numbers are worth having even if the disk is full.
+    if saved.is_ok() || !output.json {
+        output.result(&summary::json(&solution, &file), || summary::text(&solution))?;
+    }
+    saved?;
+    output.note(format!("Saved {} after {:.2} s.", file.display(), monitor.seconds()));
+    if solution.summary.converged {
+        return Ok(Status::Done);
+    }
+    let (cause, remedy) = match (was_stopped, solution.resume.is_some()) {
+        (true, true) => ("The solve was stopped before it reached its tolerance", " Go on from it with --from."),
+        (true, false) => ("The solve was stopped before it reached its tolerance", ""),
+        (false, _) => ("The solve could not reach its tolerance", ""),
+    };
+    output.note(format!("{cause}. The file holds the best result, and is marked so.{remedy}"));
+    Ok(Status::Unsettled)
+}
