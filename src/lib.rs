@@ -22,6 +22,7 @@
 //! [`solve_monitored`] adds progress reports, a limit on the time, and a flag that stops the solve.
 
 pub mod check;
+pub mod derive;
 pub mod diagnostic;
 pub mod export;
 pub mod kernel;

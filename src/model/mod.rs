@@ -6,7 +6,7 @@ mod problem;
 mod start;
 pub mod stdlib;
 
-pub use load::{Override, load, parse};
+pub use load::{Override, Sketch, load, parse};
 pub use noise::{Rows, Sigma};
 pub use problem::{Angle, Named, Origin, Problem, Setting, Term};
 pub use start::Start;

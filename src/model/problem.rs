@@ -119,8 +119,12 @@ impl Problem {
 
     /// β as an exact constant.
     pub fn beta_node(&mut self) -> Node {
-        let written = self.origin.beta.filter(|&node| self.graph.value(node) == Some(self.beta));
-        written.unwrap_or_else(|| self.graph.number(self.beta))
+        self.written_beta().unwrap_or_else(|| self.graph.number(self.beta))
+    }
+
+    /// β as the file has it, unless it has been changed since.
+    pub fn written_beta(&self) -> Option<Node> {
+        self.origin.beta.filter(|&node| self.graph.value(node) == Some(self.beta))
     }
 
     /// Takes `energy` as E, and derives the drift from it.
@@ -150,11 +154,16 @@ impl Problem {
         let (beta, gradient) = (self.beta_node(), self.whitened_gradient(energy));
         let graph = &mut self.graph;
         let laplacian = graph.laplacian_along(energy, self.sigma.as_ref().map(|sigma| sigma.exact.as_slice()));
-        let squares: Vec<Node> = gradient.into_iter().map(|(_, slope)| graph.mul(slope, slope)).collect();
+        Some(Self::potential_of(graph, beta, &gradient, laplacian, self.running_cost))
+    }
+
+    /// The effective potential, given β, `σᵀ∇E`, `tr(σσᵀ∇²E)` and f.
+    pub fn potential_of(graph: &mut Graph, beta: Node, gradient: &Sparse, laplacian: Node, cost: Node) -> Node {
+        let squares: Vec<Node> = gradient.iter().map(|&(_, slope)| graph.mul(slope, slope)).collect();
         let weights = squares.into_iter().map(|square| (square, Rational::ONE));
-        let level = graph.combine(weights.chain([(self.running_cost, ratio(2, 1))]));
+        let level = graph.combine(weights.chain([(cost, ratio(2, 1))]));
         let (square, negative) = (graph.mul(beta, beta), graph.neg(beta));
-        Some(graph.dot([(square, level), (negative, laplacian)]))
+        graph.dot([(square, level), (negative, laplacian)])
     }
 
     /// The same problem in y, where `x = σy`, so that its noise matrix is the identity. The control is unchanged.

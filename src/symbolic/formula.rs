@@ -22,15 +22,24 @@ pub enum Formula {
     Call(String, Vec<Formula>),
     /// A test, the value where it is positive, and the value elsewhere.
     Cases(Box<[Formula; 3]>),
+    /// The sum of `body` over the loops. `short` is the body as whole arrays, where the indices can be left out.
+    Over {
+        body: Box<Formula>,
+        loops: Vec<Loop>,
+        short: Option<Box<Formula>>,
+    },
     /// What was left out for length.
     Omitted,
 }
 
-impl Formula {
-    pub fn integer(number: i64) -> Formula {
-        Formula::number(&number.into())
-    }
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Loop {
+    pub variable: String,
+    pub first: Formula,
+    pub last: Formula,
+}
 
+impl Formula {
     pub fn number(number: &Rational) -> Formula {
         Formula::sum([(number.clone(), Vec::new())])
     }
@@ -75,7 +84,7 @@ impl Formula {
     pub fn is_atom(&self) -> bool {
         match self {
             Formula::Number(digits) => !digits.contains('e'),
-            Formula::Name(_) | Formula::Index(..) | Formula::Call(..) | Formula::Omitted => true,
+            Formula::Name(_) | Formula::Index(..) | Formula::Call(..) | Formula::Over { .. } | Formula::Omitted => true,
             _ => false,
         }
     }

@@ -9,10 +9,11 @@ pub mod polynomial;
 pub mod rational;
 mod stored;
 mod text;
+pub mod typeset;
 mod walk;
 
 pub use calculus::Sparse;
-pub use formula::Formula;
+pub use formula::{Formula, Loop};
 pub use func::Func;
 pub use graph::{Expr, Graph, Node};
 pub use rational::Rational;

@@ -20,7 +20,7 @@ pub type Powers = Vec<(usize, u32)>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Polynomial(BTreeMap<Monomial, Rational>);
 
-fn multiply_monomials(left: &[(Node, Rational)], right: &[(Node, Rational)]) -> Monomial {
+pub fn multiply_monomials(left: &[(Node, Rational)], right: &[(Node, Rational)]) -> Monomial {
     let (mut product, mut i, mut j) = (Vec::with_capacity(left.len() + right.len()), 0, 0);
     while i < left.len() && j < right.len() {
         let order = left[i].0.cmp(&right[j].0);

@@ -1,6 +1,12 @@
 //! Formulas spelt in the language itself, so that what is printed can be pasted back.
 
-use super::Formula;
+use super::{Formula, Loop};
+
+impl Loop {
+    pub fn text(&self) -> String {
+        format!(" for {} in {}..{}", self.variable, self.first.text(), self.last.text())
+    }
+}
 
 impl Formula {
     pub fn text(&self) -> String {
@@ -30,6 +36,10 @@ impl Formula {
                 let [test, positive, otherwise] = &**parts;
                 let test = test.bracketed(matches!(test, Formula::Cases(_)));
                 format!("if {test} > 0 then {} else {}", positive.text(), otherwise.text())
+            }
+            Formula::Over { short: Some(body), .. } => format!("sum({})", body.text()),
+            Formula::Over { body, loops, .. } => {
+                format!("sum({}{})", body.text(), loops.iter().map(Loop::text).collect::<String>())
             }
             Formula::Omitted => "…".into(),
         }

@@ -116,7 +116,8 @@ impl<'a> Evaluator<'a> {
             )),
             Builtin::Dot => {
                 let [left, right] = [0, 1].map(|place| arguments[place].0.nodes(&mut self.graph));
-                self.dot(left.iter().copied().zip(right.iter().copied()), span).map(Value::Number)
+                let sum = self.dot(left.iter().copied().zip(right.iter().copied()), span)?;
+                Ok(Value::Number(self.keep_sum(sum)))
             }
             Builtin::Len => Ok(Value::Whole(shape.sizes().first().map_or(1, |&length| length as i64))),
             Builtin::Fill(node) => {
@@ -203,11 +204,15 @@ impl<'a> Evaluator<'a> {
         self.spend((8 * varying).saturating_mul(varying) + 4 * nodes.len(), span)?;
         let graph = &mut self.graph;
         let result = match reduction {
-            Reduction::Sum => graph.sum(nodes.iter().copied()),
+            Reduction::Sum | Reduction::Mean => {
+                let sum = graph.sum(nodes.iter().copied());
+                let sum = self.keep_sum(sum);
+                self.graph.scale(sum, &ratio(1, if reduction == Reduction::Mean { nodes.len() as u64 } else { 1 }))
+            }
             Reduction::Prod => graph.product(nodes.iter().copied()),
-            Reduction::Mean => graph.combine(nodes.iter().map(|&node| (node, ratio(1, nodes.len() as u64)))),
             Reduction::Norm => {
                 let square = self.dot(nodes.iter().map(|&node| (node, node)), span)?;
+                let square = self.keep_sum(square);
                 self.power_of(square, ratio(1, 2), span)?
             }
             _ => self.in_pairs(reduction, nodes, span)?,

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::builtins::Builtin;
 use super::program::Program;
+use super::sketch::StandIns;
 use super::value::{Placed, Shape, Value};
 use super::{hints, limits};
 use crate::diagnostic::{Error, Span};
@@ -30,6 +31,7 @@ pub struct Evaluator<'a> {
     pub hazards: FxHashMap<Node, Span>,
     /// The terms of a setting, whose values are noted as they pass.
     pub watched: FxHashMap<Span, Option<Value>>,
+    pub stand_ins: Option<StandIns>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -46,6 +48,7 @@ impl<'a> Evaluator<'a> {
             caller: None,
             hazards: FxHashMap::default(),
             watched: FxHashMap::default(),
+            stand_ins: None,
         }
     }
 

@@ -10,7 +10,10 @@ mod periodic;
 mod program;
 mod resolve;
 mod settings;
+mod sketch;
 mod value;
+
+pub use sketch::Sketch;
 
 use std::path::Path;
 use std::str::FromStr;
@@ -63,14 +66,18 @@ pub fn parse(text: &str, overrides: &[Override]) -> Result<Problem, Error> {
 fn build(path: &Path, text: &str, overrides: &[Override]) -> Result<Problem, Error> {
     let work = || {
         let mut errors = Vec::new();
-        let program = Program::read(path, text, overrides, &mut errors);
+        let program = Program::read(path, text, overrides, &[], &mut errors);
         let order = resolve::order(&program, &mut errors);
         let problem = settings::assemble(&program, &order, &mut errors);
         problem.filter(|_| errors.is_empty()).ok_or_else(|| joined(errors, &program))
     };
+    on_deep_stack(work)?
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Error> {
     std::thread::scope(|scope| match std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work) {
-        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(cause) => Err(Error::file(format!("cannot start a thread to read {}: {cause}", path.display()))),
+        Ok(thread) => Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+        Err(cause) => Err(Error::file(format!("cannot start a thread to read the problem: {cause}"))),
     })
 }
 

@@ -64,6 +64,9 @@ impl<'a> Evaluator<'a> {
         if matches!(rest[0].0, Op::Plus | Op::Minus) {
             return self.sum(left, rest, span);
         }
+        if matches!(rest[0].0, Op::Times | Op::Over | Op::MatrixTimes) {
+            return self.product(left, rest);
+        }
         let mut compared = None::<Placed>;
         for (op, tree) in rest {
             let span = left.1.to(tree.span);
@@ -79,8 +82,6 @@ impl<'a> Evaluator<'a> {
                 Op::Or => {
                     self.choose(right, yes.clone(), no).and_then(|other| self.choose(left, yes, (other, tree.span)))?
                 }
-                Op::Times | Op::Over => self.multiply(*op, [left, right], span)?,
-                Op::MatrixTimes => self.matrix_product([left, right], span)?,
                 // In `a < b < c` the middle is compared with both sides.
                 _ => match compared.replace(right.clone()) {
                     None => self.compare(*op, [left, right], span)?,
@@ -122,16 +123,40 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    fn multiply(&mut self, op: Op, operands: [Placed; 2], span: Span) -> Result<Value, Error> {
-        if let (Op::Times, [(Value::Whole(a), _), (Value::Whole(b), _)]) = (op, &operands)
-            && let Some(product) = a.checked_mul(*b)
-        {
-            return Ok(Value::Whole(product));
+    /// Factors in a row are multiplied at once, so that the number in `3 * (x + 1) * y` stays outside the bracket.
+    fn product(&mut self, first: Placed, rest: &'a [(Op, Tree)]) -> Result<Value, Error> {
+        let (start, mut factors, mut divides) = (first.1, vec![first], vec![false]);
+        for (op, tree) in rest {
+            if *op == Op::MatrixTimes {
+                let operands = [self.multiply(&factors, &divides)?, self.placed(tree)?];
+                let span = start.to(tree.span);
+                (factors, divides) = (vec![(self.matrix_product(operands, span)?, span)], vec![false]);
+            } else {
+                factors.push(self.placed(tree)?);
+                divides.push(*op == Op::Over);
+            }
         }
-        self.map(&operands, span, |this, nodes| {
-            let factor = if op == Op::Over { this.power_of(nodes[1], Rational::NEG_ONE, span)? } else { nodes[1] };
-            Ok(this.graph.mul(nodes[0], factor))
-        })
+        Ok(self.multiply(&factors, &divides)?.0)
+    }
+
+    fn multiply(&mut self, factors: &[Placed], divides: &[bool]) -> Result<Placed, Error> {
+        let span = factors[0].1.to(factors[factors.len() - 1].1);
+        let times_whole = |product: i64, (value, _): &Placed| match value {
+            Value::Whole(number) if !divides.contains(&true) => product.checked_mul(*number),
+            _ => None,
+        };
+        let value = match (factors, factors.iter().try_fold(1, times_whole)) {
+            ([(only, _)], _) => only.clone(),
+            (_, Some(product)) => Value::Whole(product),
+            _ => self.map(factors, span, |this, nodes| {
+                let factor = |(&node, &divides): (&Node, &bool)| {
+                    if divides { this.power_of(node, Rational::NEG_ONE, span) } else { Ok(node) }
+                };
+                let factors: Vec<Node> = nodes.iter().zip(divides).map(factor).collect::<Result<_, _>>()?;
+                Ok(this.graph.product(factors))
+            })?,
+        };
+        Ok((value, span))
     }
 
     pub fn power(&mut self, base: Node, exponent: Node, span: Span) -> Result<Node, Error> {
@@ -169,7 +194,7 @@ impl<'a> Evaluator<'a> {
     fn matrix_product(&mut self, operands: [Placed; 2], span: Span) -> Result<Value, Error> {
         let [(left, at_left), (right, at_right)] = &operands;
         let (shape, inner, columns) = match (left.shape(), right.shape()) {
-            (Shape::Number, _) | (_, Shape::Number) => return self.multiply(Op::Times, operands, span),
+            (Shape::Number, _) | (_, Shape::Number) => return Ok(self.multiply(&operands, &[false; 2])?.0),
             (Shape::Vector(n), Shape::Vector(m)) if n == m => (Shape::Number, n, 1),
             (Shape::Vector(n), Shape::Matrix(m, columns)) if n == m => (Shape::Vector(columns), n, columns),
             (Shape::Matrix(rows, n), Shape::Vector(m)) if n == m => (Shape::Vector(rows), n, 1),

@@ -50,7 +50,8 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 }
 
 impl Program {
-    pub fn read(path: &Path, text: &str, overrides: &[Override], errors: &mut Vec<Error>) -> Program {
+    /// A module that is among the `saved` sources is taken from there, not from the disk.
+    pub fn read(path: &Path, text: &str, overrides: &[Override], saved: &[Source], errors: &mut Vec<Error>) -> Program {
         let mut program = Program::default();
         program.add_source(path, text);
         let mut known: FxHashMap<PathBuf, usize> = path.canonicalize().into_iter().map(|path| (path, 0)).collect();
@@ -59,7 +60,9 @@ impl Program {
         while file < program.sources.len() {
             for declaration in syntax::parse(&program.sources[file].text.clone(), file, errors) {
                 let outcome = match declaration.role {
-                    Role::Use => program.open(&declaration.body, &mut known).map(|module| imports.push((file, module))),
+                    Role::Use => {
+                        program.open(&declaration.body, saved, &mut known).map(|module| imports.push((file, module)))
+                    }
                     _ => program.declare(declaration),
                 };
                 errors.extend(outcome.err());
@@ -93,18 +96,23 @@ impl Program {
         self.sources.len() - 1
     }
 
-    fn open(&mut self, target: &Tree, known: &mut FxHashMap<PathBuf, usize>) -> Result<usize, Error> {
+    fn open(&mut self, target: &Tree, saved: &[Source], known: &mut FxHashMap<PathBuf, usize>) -> Result<usize, Error> {
+        let stored = |path: &Path| {
+            saved.iter().find(|source| Path::new(&source.name) == path).map(|source| source.text.to_string())
+        };
         let found = match &target.form {
             Form::Text(name) => {
                 let path = self.file(target.span).folder.join(name);
-                let text = read_text(&path).map_err(|error| error.with_label(target.span, "used here"));
+                let text = stored(&path)
+                    .map_or_else(|| read_text(&path), Ok)
+                    .map_err(|error| error.with_label(target.span, "used here"));
                 text.map(|text| (path.canonicalize().unwrap_or(path.clone()), path, text))
             }
             _ => {
                 let name = target.span.text(&self.sources);
                 let path = PathBuf::from(format!("<stdlib>/{name}.soc"));
-                let text = stdlib::module(name).ok_or_else(|| hints::unknown_module(name, target.span));
-                text.map(|text| (path.clone(), path, text.to_string()))
+                let text = stored(&path).or(stdlib::module(name).map(String::from));
+                text.map(|text| (path.clone(), path, text)).ok_or_else(|| hints::unknown_module(name, target.span))
             }
         };
         let (identity, path, text) = found.inspect_err(|_| self.lacks_module = true)?;
