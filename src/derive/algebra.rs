@@ -14,8 +14,8 @@ const BUDGET: (usize, usize) = (4000, 12);
 /// The sums that a sketch keeps whole.
 #[derive(Default)]
 pub struct Kept {
-    /// The variable and its meaning, for each number among them.
-    pub scalars: Vec<(Node, Node)>,
+    /// For each number among them, a power of its variable and the sum that this is: `r^2` for `let r = sqrt(sum)`.
+    pub scalars: Vec<((Node, Rational), Node)>,
     /// The meanings of those that have no name.
     pub unnamed: FxHashMap<Node, Node>,
 }
@@ -33,15 +33,16 @@ impl Kept {
         }
     }
 
-    pub fn expanded(&self, graph: &mut Graph, node: Node) -> Option<Node> {
+    /// With `fold_all`, a sum with no name is put together again even where it is only added.
+    pub fn expanded(&self, graph: &mut Graph, node: Node, fold_all: bool) -> Option<Node> {
         let node = self.opened(graph, node);
         let mut expander = Expander::new(BUDGET.0 + BUDGET.1 * graph.reachable(&[node]).len());
         let polynomial = expander.expand(graph, node, &|_| false)?;
         let mut terms: FxHashMap<Monomial, Rational> =
             polynomial.terms().map(|(m, c)| (m.clone(), c.clone())).collect();
-        for &(variable, meaning) in &self.scalars {
-            if let Some(meaning) = expander.expand(graph, meaning, &|_| false) {
-                fold(&mut terms, variable, &meaning, !self.unnamed.contains_key(&variable));
+        for (power, meaning) in &self.scalars {
+            if let Some(meaning) = expander.expand(graph, *meaning, &|_| false) {
+                fold(&mut terms, power, &meaning, fold_all || !self.unnamed.contains_key(&power.0));
             }
         }
         let mut folded = Polynomial::default();
@@ -98,8 +99,8 @@ fn is_in_one_variable(graph: &Graph, node: Node) -> bool {
     false
 }
 
-/// Writes `variable` for its `meaning` wherever a multiple of that stands among the terms: `x[1]^2 + x[2]^2` is `r2`.
-fn fold(terms: &mut FxHashMap<Monomial, Rational>, variable: Node, meaning: &Polynomial, even_alone: bool) {
+/// Writes `power` for its `meaning` wherever a multiple of that stands among the terms: `x[1]^2 + x[2]^2` is `r2`.
+fn fold(terms: &mut FxHashMap<Monomial, Rational>, power: &(Node, Rational), meaning: &Polynomial, even_alone: bool) {
     let varying: Vec<(&Monomial, &Rational)> = meaning.terms().filter(|(monomial, _)| !monomial.is_empty()).collect();
     let [(lead, _), _, ..] = varying[..] else { return };
     let mut cofactors: Vec<Monomial> = terms.keys().filter_map(|monomial| quotient(monomial, lead)).collect();
@@ -117,7 +118,7 @@ fn fold(terms: &mut FxHashMap<Monomial, Rational>, variable: Node, meaning: &Pol
         meaning
             .terms()
             .for_each(|(monomial, coefficient)| *terms.entry(times(monomial)).or_default() -= coefficient * &usual);
-        *terms.entry(times(&[(variable, Rational::ONE)])).or_default() += usual;
+        *terms.entry(times(std::slice::from_ref(power))).or_default() += usual;
     }
 }
 

@@ -57,7 +57,7 @@ pub fn text(equations: &[Equation]) -> String {
     equations.iter().map(line).collect()
 }
 
-/// Breaks at the outermost plus or minus in the second half of each line.
+/// Breaks at the outermost plus or minus past the first third of each line.
 fn wrapped(mut line: &str) -> String {
     let (mut text, mut depth, mut width) = (String::new(), 0, TEXT_WIDTH);
     while line.len() > width {
@@ -75,7 +75,7 @@ fn wrapped(mut line: &str) -> String {
                 break;
             }
             let is_operator =
-                place > width / 2 && (line[place..].starts_with(" + ") || line[place..].starts_with(" - "));
+                place > width / 3 && (line[place..].starts_with(" + ") || line[place..].starts_with(" - "));
             if is_operator && level < 100 && best.is_none_or(|(least, _)| level <= least) {
                 best = Some((level, place + 2));
             }

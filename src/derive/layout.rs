@@ -4,6 +4,7 @@ use super::Equation;
 use super::pattern::{Index, MOST_LOOPS, Pattern};
 use super::roll::is_along_whole_axis;
 use crate::model::Named;
+use crate::symbolic::rational::is_negative;
 use crate::symbolic::{Formula, Loop, Rational};
 
 /// A longer sum or list is cut short.
@@ -35,10 +36,14 @@ impl<'a> Layout<'a> {
                 if indices.is_empty() { name } else { Formula::Index(name.into(), indices) }
             }
             Pattern::Sum(terms) => {
-                let shown = terms.iter().take(MOST_TERMS).map(|(weight, term)| (weight.clone(), self.factors(term)));
+                let mut shown: Vec<_> =
+                    terms.iter().take(MOST_TERMS).map(|(weight, term)| (weight.clone(), self.factors(term))).collect();
+                if matches!(&shown[..], [(first, _), (second, _)] if is_negative(first) && !is_negative(second)) {
+                    shown.reverse();
+                }
                 let omitted =
                     (terms.len() > MOST_TERMS).then(|| (Rational::ONE, vec![(Formula::Omitted, Rational::ONE)]));
-                Formula::sum(shown.chain(omitted))
+                Formula::sum(shown.into_iter().chain(omitted))
             }
             Pattern::Call(func, argument) => Formula::Call(func.name().into(), vec![self.formula(argument)]),
             Pattern::Select(parts) => Formula::Cases(parts.each_ref().map(|part| self.formula(part)).into()),

@@ -98,6 +98,9 @@ impl Pattern {
     /// A key that orders patterns alike wherever along a chain they stand.
     fn order(&self) -> (Reverse<usize>, Vec<(usize, Vec<Index>)>, Pattern) {
         let (loops, mut elements) = (self.loops(), Vec::new());
+        if let Pattern::Over { ends, .. } = self {
+            elements.push((0, ends.to_vec()));
+        }
         self.visit(&mut |part| match part {
             Pattern::Element { array, indices, .. } if loops == 0 => elements.push((*array, indices.clone())),
             _ => {}

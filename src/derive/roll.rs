@@ -4,24 +4,28 @@
 //! The loops are terms in their turn, so doing it again finds rectangles and triangles.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::pattern::{Index, MOST_LOOPS, Pattern, Term};
 use crate::model::Named;
 use crate::symbolic::{Graph, Node, Rational};
 
-/// Fewer terms are a loop only if they run along a whole axis.
+/// Fewer terms are a loop only if they run along a whole axis, or each has more parts than `LONG_TERM`.
 const SHORTEST: usize = 3;
+const LONG_TERM: usize = 14;
 
 /// The most turns at each end that a loop gives up to share its range with others.
 const MOST_PEELED: i32 = 2;
 
 type Point = Vec<i32>;
 
-/// A term, and its node if it is no loop.
-pub type Item = (Term, Option<Node>);
+/// A term, and the nodes that it adds up, where they are known.
+pub type Item = (Term, Vec<Node>);
+
+/// The item that each weighted node belongs to.
+type Owners = FxHashMap<(Rational, Node), usize>;
 
 pub struct Roller<'a> {
     pub graph: &'a mut Graph,
@@ -41,13 +45,13 @@ impl Roller<'_> {
     }
 
     fn roll_once(&mut self, items: Vec<Item>) -> Vec<Item> {
-        let mut groups: FxHashMap<Term, BTreeMap<Point, Option<Node>>> = FxHashMap::default();
+        let mut groups: FxHashMap<Term, BTreeMap<Point, Vec<Node>>> = FxHashMap::default();
         let (mut loops, mut rest) = (Vec::new(), Vec::new());
-        for ((weight, pattern), node) in items {
+        for ((weight, pattern), nodes) in items {
             let (shape, point) = pattern.split();
             let group = groups.entry((weight.clone(), shape.clone())).or_default();
             // Opening a shared sum can give the same term twice.
-            if let Some(twin) = group.insert(point.clone(), node) {
+            if let Some(twin) = group.insert(point.clone(), nodes) {
                 rest.push(((weight, filled(&shape, &point)), twin));
             }
         }
@@ -60,21 +64,32 @@ impl Roller<'_> {
                     .map(|step| self.take_rows(&shape, &mut points, &step))
                     .find(|rows| !rows.is_empty());
                 let Some(rows) = found else { break };
-                loops.extend(rows.into_iter().map(|row| (weight.clone(), row)));
+                loops.extend(rows.into_iter().map(|(row, nodes)| ((weight.clone(), row), nodes)));
             }
-            rest.extend(points.into_iter().map(|(point, node)| ((weight.clone(), filled(&shape, &point)), node)));
+            rest.extend(points.into_iter().map(|(point, nodes)| ((weight.clone(), filled(&shape, &point)), nodes)));
         }
-        let mut free: FxHashSet<(Rational, Node)> =
-            rest.iter().filter_map(|((weight, _), node)| Some((weight.clone(), (*node)?))).collect();
-        let before = free.clone();
-        loops.iter_mut().filter(|(_, row)| row.loops() > 1).for_each(|row| self.lengthen(row, &mut free));
-        let mut taken: FxHashSet<_> = before.difference(&free).cloned().collect();
-        rest.retain(|((weight, _), node)| !node.is_some_and(|node| taken.remove(&(weight.clone(), node))));
-        loops.into_iter().map(|row| (row, None)).chain(rest).collect()
+        if loops.iter().any(|((_, row), _)| row.loops() > 1) {
+            let mut owners = Owners::default();
+            for (place, ((weight, _), nodes)) in rest.iter().enumerate() {
+                owners.extend(nodes.iter().map(|&node| ((weight.clone(), node), place)));
+            }
+            let mut rest: Vec<Option<Item>> = rest.into_iter().map(Some).collect();
+            loops
+                .iter_mut()
+                .filter(|((_, row), _)| row.loops() > 1)
+                .for_each(|row| self.lengthen(row, &owners, &mut rest));
+            return loops.into_iter().chain(rest.into_iter().flatten()).collect();
+        }
+        loops.into_iter().chain(rest).collect()
     }
 
     /// Takes out the rows of points that lie one `step` apart, each as a loop.
-    fn take_rows(&self, shape: &Pattern, points: &mut BTreeMap<Point, Option<Node>>, step: &Point) -> Vec<Pattern> {
+    fn take_rows(
+        &self,
+        shape: &Pattern,
+        points: &mut BTreeMap<Point, Vec<Node>>,
+        step: &Point,
+    ) -> Vec<(Pattern, Vec<Node>)> {
         let moved =
             |point: &Point, times: i32| point.iter().zip(step).map(|(at, by)| at + by * times).collect::<Point>();
         let starts: Vec<Point> =
@@ -83,27 +98,36 @@ impl Roller<'_> {
         for start in starts {
             let count = (1..).take_while(|&turn| points.contains_key(&moved(&start, turn))).count() + 1;
             let Some(row) = (count > 1).then(|| as_loop(shape, &start, step, count)) else { continue };
-            if count >= SHORTEST || is_along_whole_axis(&row, self.arrays) {
-                (0..count as i32).for_each(|turn| _ = points.remove(&moved(&start, turn)));
-                rows.push(row);
+            let is_long_pair = step.iter().all(|by| by.abs() <= 1) && shape.size() > LONG_TERM;
+            if count >= SHORTEST || is_long_pair || is_along_whole_axis(&row, self.arrays) {
+                let nodes: Vec<Vec<Node>> =
+                    (0..count as i32).filter_map(|turn| points.remove(&moved(&start, turn))).collect();
+                rows.push((row, if nodes.iter().any(Vec::is_empty) { Vec::new() } else { nodes.concat() }));
             }
         }
         rows
     }
 
     /// Takes in the turns just outside a loop, whose inner loops were too short to be seen as such.
-    fn lengthen(&mut self, (weight, row): &mut Term, free: &mut FxHashSet<(Rational, Node)>) {
+    fn lengthen(&mut self, ((weight, row), covered): &mut Item, owners: &Owners, rest: &mut [Option<Item>]) {
         let Pattern::Over { variable, ends, body } = row else { return };
         for (end, outward) in ends.iter_mut().zip([-1, 1]) {
-            while !free.is_empty() {
-                let nodes =
-                    body.at(*variable, end.constant + outward).unrolled(self.graph, self.arrays, [0; MOST_LOOPS]);
-                let nodes = nodes.unwrap_or_default();
-                let terms: FxHashSet<_> = nodes.iter().map(|&node| (weight.clone(), node)).collect();
-                if terms.is_empty() || terms.len() < nodes.len() || !terms.is_subset(free) {
+            while let Some(mut nodes) =
+                body.at(*variable, end.constant + outward).unrolled(self.graph, self.arrays, [0; MOST_LOOPS])
+            {
+                let places: BTreeSet<usize> =
+                    nodes.iter().filter_map(|&node| owners.get(&(weight.clone(), node)).copied()).collect();
+                let mut offered: Vec<Node> =
+                    places.iter().flat_map(|&place| &rest[place]).flat_map(|(_, nodes)| nodes).copied().collect();
+                offered.sort_unstable();
+                nodes.sort_unstable();
+                if nodes.is_empty() || nodes != offered {
                     break;
                 }
-                terms.iter().for_each(|term| _ = free.remove(term));
+                places.into_iter().for_each(|place| rest[place] = None);
+                if !covered.is_empty() {
+                    covered.extend(nodes);
+                }
                 end.constant += outward;
             }
         }
@@ -117,7 +141,7 @@ fn filled(shape: &Pattern, point: &[i32]) -> Pattern {
 }
 
 /// The likeliest steps from one point of a row to the next.
-fn steps(points: &BTreeMap<Point, Option<Node>>) -> Vec<Point> {
+fn steps(points: &BTreeMap<Point, Vec<Node>>) -> Vec<Point> {
     let sorted: Vec<&Point> = points.keys().take(2000).collect();
     let commonest = |lag: usize| {
         let mut counts: BTreeMap<Point, usize> = BTreeMap::new();

@@ -8,11 +8,12 @@ use super::pattern::{Index, Pattern, entry_node};
 use super::roll::{Item, Roller, joined};
 use super::{Equation, Part, SMALL, chain_rule, length};
 use crate::model::{Named, Problem, Sketch};
+use crate::symbolic::rational::ratio;
 use crate::symbolic::{Expr, Formula, Node, Rational};
 
 /// A part that is used twice gets a name from one of these sizes on. The first keeps the text from growing
 /// exponentially; the second is taken if it makes the whole much shorter.
-const NAMED_FROM: [usize; 2] = [600, 12];
+const NAMED_FROM: [usize; 2] = [600, 8];
 
 /// A part that nests deeper gets a name.
 const DEEPEST: usize = 40;
@@ -50,7 +51,13 @@ impl<'a> Writer<'a> {
                 kept.unnamed.insert(variable, meaning);
             }
             if named.get(&variable) != Some(&false) && kept.scalars.len() < MOST_FOLDED {
-                kept.scalars.push((variable, meaning));
+                match sketch.graph.expr(meaning) {
+ Expr::Product(factors) if factors.len() == 1 && factors[0].1 == ratio(1, 2) => {
+   let square = kept.unnamed.get(&factors[0].0).unwrap_or(&factors[0].0);
+   kept.scalars.insert(0, ((variable, ratio(2, 1)), *square));
+ }
+ _ => kept.scalars.push(((variable, Rational::ONE), meaning)),
+}
             }
         }
         Writer { problem, own_arrays: sketch.arrays.len(), sketch, kept }
@@ -62,7 +69,7 @@ impl<'a> Writer<'a> {
             .sketch
             .energy
             .filter(|_| is_derived)
-            .map(|energy| chain_rule::derive(self.problem, &mut self.sketch, energy));
+            .map(|energy| chain_rule::derive(self.problem, &mut self.sketch, &self.kept, energy));
         let is_recovered = self.problem.origin.span(crate::model::Setting::Drift).is_some();
         let given = |label, node| Subject { label, elements: Vec::new(), forms: vec![vec![node]] };
         let mut subjects = Vec::new();
@@ -104,7 +111,7 @@ impl<'a> Writer<'a> {
 
     fn collected(&mut self, label: &'static str, nodes: Vec<Node>) -> Subject {
         let graph = &mut self.sketch.graph;
-        let expanded: Option<Vec<Node>> = nodes.iter().map(|&node| self.kept.expanded(graph, node)).collect();
+        let expanded: Option<Vec<Node>> = nodes.iter().map(|&node| self.kept.expanded(graph, node, nodes.len() > 1)).collect();
         let tidied: Vec<Node> = nodes.iter().map(|&node| self.kept.tidied(graph, node, 1)).collect();
         let mut forms: Vec<Vec<Node>> = expanded.into_iter().chain([tidied]).collect();
         forms.dedup();
@@ -120,7 +127,7 @@ impl<'a> Writer<'a> {
             return whole;
         }
         let abbreviated = Patterns::new(self, NAMED_FROM[1]).equations(subjects, &chosen);
-        if 3 * length(&abbreviated) < 2 * length(&whole) { abbreviated } else { whole }
+        if 4 * length(&abbreviated) < 3 * length(&whole) { abbreviated } else { whole }
     }
 }
 
@@ -181,7 +188,7 @@ impl<'a, 'b> Patterns<'a, 'b> {
         }
         let entry = |(&element, &value): (&Node, &Node)| -> Item {
             let pattern = Pattern::Entry(Box::new([self.element(element), self.known[&value].0.clone()]));
-            ((Rational::ONE, pattern), Some(entry_node(&mut self.writer.sketch.graph, element, value)))
+            ((Rational::ONE, pattern), vec![entry_node(&mut self.writer.sketch.graph, element, value)])
         };
         let entries = subject.elements.iter().zip(nodes).map(entry).collect();
         let Sketch { graph, arrays, .. } = &mut self.writer.sketch;
@@ -220,7 +227,8 @@ impl<'a, 'b> Patterns<'a, 'b> {
             let depth = 1 + children.map(|child| self.known[&child].1).max().unwrap_or(0);
             let pattern = self.pattern(node);
             let is_shared = uses.get(&node).is_some_and(|&uses| uses > 1);
-            let is_named = depth > DEEPEST || (is_shared && pattern.size() >= self.named_from);
+            let least = if matches!(pattern, Pattern::Product(_)) { NAMED_FROM[0] } else { self.named_from };
+            let is_named = depth > DEEPEST || (is_shared && pattern.size() >= least);
             let entry = if is_named { (self.abbreviate(node, pattern), 1) } else { (pattern, depth) };
             self.known.insert(node, entry);
         }
@@ -272,9 +280,9 @@ impl<'a, 'b> Patterns<'a, 'b> {
                 for (term, weight) in algebra::terms(&self.writer.sketch.graph, node) {
                     match of(&term) {
                         Pattern::Sum(inner) => {
-                            items.extend(inner.into_iter().map(|(more, term)| ((more * &weight, term), None)))
+                            items.extend(inner.into_iter().map(|(more, term)| ((more * &weight, term), Vec::new())))
                         }
-                        pattern => items.push(((weight, pattern), Some(term))),
+                        pattern => items.push(((weight, pattern), vec![term])),
                     }
                 }
                 let Sketch { graph, arrays, .. } = &mut self.writer.sketch;

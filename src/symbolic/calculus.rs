@@ -118,7 +118,14 @@ impl Graph {
                 _ => {}
             }
         }
-        let sums = entries.into_iter().map(|(index, terms)| (index, self.combine(terms)));
+        let sums = entries.into_iter().map(|(index, terms)| {
+            let whole = if let [only] = &terms[..] { Some(only.clone()) } else { None };
+            let sum = self.combine(terms);
+            if let Some(whole) = whole.filter(|(term, weight)| self.term_count(*term) > 1 && !weight.is_one()) {
+                self.multiples.entry(sum).or_insert(whole);
+            }
+            (index, sum)
+        });
         let gradient: Arc<Sparse> = Arc::new(sums.filter(|(_, sum)| *sum != Node::ZERO).collect());
         self.gradients.insert(root, gradient.clone());
         gradient
@@ -324,7 +331,13 @@ impl Laplacian<'_> {
         let (a, b) = (self.direction(a), self.direction(b));
         let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
         let pairs = short.iter().map(|&(index, slope)| (slope, entry(&long, index)));
-        let dot = self.graph.dot(pairs.filter(|(_, other)| *other != Node::ZERO));
+        let product = |(a, b): (Node, Node)| {
+            let [a, b] =
+                [a, b].map(|slope| self.graph.multiples.get(&slope).cloned().unwrap_or((slope, Rational::ONE)));
+            self.graph.weighted_times(&a, &b)
+        };
+        let terms: Vec<Weighted> = pairs.filter(|(_, other)| *other != Node::ZERO).map(product).collect();
+        let dot = self.graph.combine(terms);
         if short.len() > 1 {
             self.dots.insert(key, dot);
         }

@@ -81,6 +81,8 @@ pub struct Graph {
     work: usize,
     bytes: usize,
     pub(super) gradients: FxHashMap<Node, Arc<Sparse>>,
+    /// The entries of gradients that are a multiple of another sum, as `2x - 2y` is in that of `(x - y)²`.
+    pub(super) multiples: FxHashMap<Node, (Node, Rational)>,
 }
 
 impl Default for Graph {
@@ -92,6 +94,7 @@ impl Default for Graph {
             work: 0,
             bytes: 0,
             gradients: FxHashMap::default(),
+            multiples: FxHashMap::default(),
         };
         graph.intern(Expr::Const(Rational::ZERO));
         graph.intern(Expr::Const(Rational::ONE));
