@@ -1,9 +1,11 @@
 //! The command line. Each command is a module with its `Args` and a `run`; nothing else in the crate prints.
 
+mod completions;
 mod derive;
 mod eval;
 mod export;
 mod input;
+mod new;
 mod output;
 mod parse;
 mod progress;
@@ -33,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a commented problem file from an example
+    New(new::Args),
     /// Print the drift and the effective potential
     Derive(derive::Args),
     /// Solve a problem, print a summary, and save the solution
@@ -43,6 +47,8 @@ enum Command {
     Simulate(simulate::Args),
     /// Print a solution as Python or C
     Export(export::Args),
+    /// Print a script that completes commands in a shell
+    Completions(completions::Args),
 }
 
 /// How a command that gave its result ended. The discriminant is the exit status.
@@ -71,10 +77,12 @@ fn run(cli: Cli, output: Output) -> Result<Status, Error> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, NonZeroUsize::get));
     pool.build_global().map_err(|cause| Error::usage(format!("cannot start the threads: {cause}")))?;
     match cli.command {
+        Command::New(args) => new::run(args, output),
         Command::Derive(args) => derive::run(args, output),
         Command::Solve(args) => solve::run(args, output),
         Command::Eval(args) => eval::run(args, output),
         Command::Simulate(args) => simulate::run(args, output),
         Command::Export(args) => export::run(args, output),
+        Command::Completions(args) => completions::run(args, output),
     }
 }

@@ -15,6 +15,9 @@ use crate::symbolic::{Expr, Formula, Node, Rational};
 /// exponentially; the second is taken if it makes the whole much shorter.
 const NAMED_FROM: [usize; 2] = [600, 8];
 
+/// A shorter product reads better than a name for it.
+const LONG_PRODUCT: usize = 30;
+
 /// A part that nests deeper gets a name.
 const DEEPEST: usize = 40;
 
@@ -52,12 +55,12 @@ impl<'a> Writer<'a> {
             }
             if named.get(&variable) != Some(&false) && kept.scalars.len() < MOST_FOLDED {
                 match sketch.graph.expr(meaning) {
- Expr::Product(factors) if factors.len() == 1 && factors[0].1 == ratio(1, 2) => {
-   let square = kept.unnamed.get(&factors[0].0).unwrap_or(&factors[0].0);
-   kept.scalars.insert(0, ((variable, ratio(2, 1)), *square));
- }
- _ => kept.scalars.push(((variable, Rational::ONE), meaning)),
-}
+                    Expr::Product(factors) if factors.len() == 1 && factors[0].1 == ratio(1, 2) => {
+                        let square = kept.unnamed.get(&factors[0].0).unwrap_or(&factors[0].0);
+                        kept.scalars.insert(0, ((variable, ratio(2, 1)), *square));
+                    }
+                    _ => kept.scalars.push(((variable, Rational::ONE), meaning)),
+                }
             }
         }
         Writer { problem, own_arrays: sketch.arrays.len(), sketch, kept }
@@ -111,7 +114,8 @@ impl<'a> Writer<'a> {
 
     fn collected(&mut self, label: &'static str, nodes: Vec<Node>) -> Subject {
         let graph = &mut self.sketch.graph;
-        let expanded: Option<Vec<Node>> = nodes.iter().map(|&node| self.kept.expanded(graph, node, nodes.len() > 1)).collect();
+        let expanded: Option<Vec<Node>> =
+            nodes.iter().map(|&node| self.kept.expanded(graph, node, nodes.len() > 1)).collect();
         let tidied: Vec<Node> = nodes.iter().map(|&node| self.kept.tidied(graph, node, 1)).collect();
         let mut forms: Vec<Vec<Node>> = expanded.into_iter().chain([tidied]).collect();
         forms.dedup();
@@ -227,7 +231,11 @@ impl<'a, 'b> Patterns<'a, 'b> {
             let depth = 1 + children.map(|child| self.known[&child].1).max().unwrap_or(0);
             let pattern = self.pattern(node);
             let is_shared = uses.get(&node).is_some_and(|&uses| uses > 1);
-            let least = if matches!(pattern, Pattern::Product(_)) { NAMED_FROM[0] } else { self.named_from };
+            let least = if matches!(pattern, Pattern::Product(_)) {
+                self.named_from.max(LONG_PRODUCT)
+            } else {
+                self.named_from
+            };
             let is_named = depth > DEEPEST || (is_shared && pattern.size() >= least);
             let entry = if is_named { (self.abbreviate(node, pattern), 1) } else { (pattern, depth) };
             self.known.insert(node, entry);

@@ -15,7 +15,9 @@ fn as_definition(place: usize, equation: &Equation) -> String {
         Some((left, right)) => (left, right, &[][..]),
         None => (&equation.left, &equation.right, &equation.loops[..]),
     };
-    let Formula::Call(_, element) = left else { return format!("let {}", derive::text(std::slice::from_ref(equation))) };
+    let Formula::Call(_, element) = left else {
+        return format!("let {}", derive::text(std::slice::from_ref(equation)));
+    };
     let loops: String = loops.iter().map(Loop::text).collect();
     format!("let pasted{place} = sum(sum(({} + 2)^2 * ({})){loops})\n", element[0].text(), right.text())
 }
@@ -106,8 +108,17 @@ fn the_command_prints_values_and_traces_a_nan() {
 fn site_term() -> impl Strategy<Value = String> {
     let leaves = ["x[i]", "x[i + 1]", "x[i + 2]", "x[1]", "x[N + 1 - i]", "y[i]", "k[i]", "m", "z", "2", "0.5", "pi"];
     prop::sample::select(leaves.to_vec()).prop_map(String::from).prop_recursive(3, 10, 2, |inner| {
-        let forms = ["(A + B)", "(A - B)^2", "A * B", "sin(A - B)", "A / (2 + (B)^2)", "max(A, B + 0.123)", "sqrt(1 + (A)^2) * B"];
-        (inner.clone(), inner, prop::sample::select(forms.to_vec())).prop_map(|(a, b, form)| form.replace('A', &a).replace('B', &b))
+        let forms = [
+            "(A + B)",
+            "(A - B)^2",
+            "A * B",
+            "sin(A - B)",
+            "A / (2 + (B)^2)",
+            "max(A, B + 0.123)",
+            "sqrt(1 + (A)^2) * B",
+        ];
+        (inner.clone(), inner, prop::sample::select(forms.to_vec()))
+            .prop_map(|(a, b, form)| form.replace('A', &a).replace('B', &b))
     })
 }
 

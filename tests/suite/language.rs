@@ -23,12 +23,18 @@ pub fn assert_values(declarations: &str, cases: &[(&str, &[f64])], tolerance: f6
 #[test]
 fn operators_bind_as_documented() {
     let cases: &[(&str, &[f64])] = &[
-        ("[-2^2, 2^3^2, 2**-1, 2^-1 * 4, 1 - -2, 8 / 2 / 2, 1/3, .5e1]", &[-4.0, 512.0, 0.5, 2.0, 3.0, 2.0, 1.0 / 3.0, 5.0]),
+        (
+            "[-2^2, 2^3^2, 2**-1, 2^-1 * 4, 1 - -2, 8 / 2 / 2, 1/3, .5e1]",
+            &[-4.0, 512.0, 0.5, 2.0, 3.0, 2.0, 1.0 / 3.0, 5.0],
+        ),
         ("1..5 - 2", &[1.0, 2.0, 3.0]),
         ("[len(3..1), sum(i for i in 2..1), prod(i for i in 2..1)]", &[0.0, 0.0, 1.0]),
         ("if 1 > 2 and 1 > 2 or 2 > 1 then 1 else 2 + 3", &[1.0]),
         ("if x > 0 then x else 7", &[0.5, 7.0, 2.0]),
-        ("[0 < x[1] < 1, 0 < x[3] < 1, not x[1] > 0, x[3] >= 2, x[3] == 2, x[3] != 2]", &[1.0, 0.0, 0.0, 1.0, 1.0, 0.0]),
+        (
+            "[0 < x[1] < 1, 0 < x[3] < 1, not x[1] > 0, x[3] >= 2, x[3] == 2, x[3] != 2]",
+            &[1.0, 0.0, 0.0, 1.0, 1.0, 0.0],
+        ),
         ("[if i > 1 and x[i - 1] > 0 then 1 else 0 for i in 1..3]", &[0.0, 1.0, 0.0]),
         ("[(-1)^3, 2^x[3], x[3]^0.5 * sqrt(2)]", &[-1.0, 4.0, 2.0]),
     ];
@@ -44,7 +50,10 @@ fn vectors_and_matrices() {
         ("2 * A @ x / 9", &[1.0, 2.0]),
         ("[A[2], A[1, 1..3], x[[3, 3, 1]]]", &[4.0, 5.0, 6.0, 1.0, 2.0, 3.0, 2.0, 2.0, 0.5]),
         ("A[1..2, 3]", &[3.0, 6.0]),
-        ("[sum(A), mean(x), prod(x), dot(x, x), norm([3, 4]), len(A), trace(eye(4))]", &[21.0, 0.5, -1.0, 5.25, 5.0, 2.0, 4.0]),
+        (
+            "[sum(A), mean(x), prod(x), dot(x, x), norm([3, 4]), len(A), trace(eye(4))]",
+            &[21.0, 0.5, -1.0, 5.25, 5.0, 2.0, 4.0],
+        ),
         ("sum(row for row in A)", &[5.0, 7.0, 9.0]),
         ("diag([1, 2]) + zeros(2, 2) + ones(2, 2)", &[2.0, 1.0, 1.0, 3.0]),
         ("[min(x), max(x), max(x[1], 0, x[2]), mod(-1, 3), mod(x[3], 1.5)]", &[-1.0, 2.0, 0.5, 2.0, 0.5]),
@@ -75,7 +84,8 @@ fn a_file_means_the_same_however_it_was_saved() {
     let clean = "# Müller\nstate x\n\nE = x^2 + # well\n    x^4\nf = if x > 0\n then x\n else 0\nβ = 2\n";
     let derived = |bytes: &[u8]| Folder::new().write("a.soc", bytes).socc("derive a.soc").exits(0).stdout;
     let latin1 = b"# M\xfcller\nstate x\nE = x^2 + x^4\nf = if x > 0 then x else 0\nbeta = 2".to_vec();
-    let texts = [clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), format!("\u{feff}{clean}"), clean.replace(' ', "\t")];
+    let texts =
+        [clean.replace('\n', "\r\n"), clean.replace('\n', "\r"), format!("\u{feff}{clean}"), clean.replace(' ', "\t")];
     for variant in texts.map(String::into_bytes).into_iter().chain([latin1]) {
         assert_eq!(derived(&variant), derived(clean.as_bytes()));
     }
@@ -85,7 +95,8 @@ fn a_file_means_the_same_however_it_was_saved() {
 
 #[test]
 fn states_join_in_order_with_their_periods_and_start() {
-    let source = "start = normal([1, 2, 3, 4, 5], 0.5) \n state r[n, 2] \n state a period 2 * pi \n param n = 2 \n T = 3";
+    let source =
+        "start = normal([1, 2, 3, 4, 5], 0.5) \n state r[n, 2] \n state a period 2 * pi \n param n = 2 \n T = 3";
     let problem = socc::parse(source, &[]).unwrap();
     assert_eq!(problem.names, ["r[1, 1]", "r[1, 2]", "r[2, 1]", "r[2, 2]", "a"]);
     assert_eq!((&problem.angles[0].form[..], problem.angles[0].period), (&[(4, 1.0)][..], std::f64::consts::TAU));
@@ -94,7 +105,8 @@ fn states_join_in_order_with_their_periods_and_start() {
 
 #[test]
 fn periodic_formulas_are_accepted_however_they_are_written() {
-    for energy in ["1e6 * cos(3 * a - x)", "sin(a / 2)^2", "(mod(a + pi, 2 * pi) - pi)^2", "exp(20 * cos(a)) * log(x)"] {
+    for energy in ["1e6 * cos(3 * a - x)", "sin(a / 2)^2", "(mod(a + pi, 2 * pi) - pi)^2", "exp(20 * cos(a)) * log(x)"]
+    {
         socc::parse(&format!("state a period 2 * pi \n state x \n E = {energy}"), &[]).unwrap();
     }
 }
@@ -117,7 +129,10 @@ fn modules_and_tables_are_found_beside_the_file_that_names_them() {
     let folder = Folder::new();
     std::fs::create_dir_all(folder.path("work/lib")).unwrap();
     folder.write("work/lib/k.csv", "3\n4\n");
-    folder.write("work/lib/mine.soc", "use wells\nuse \"mine.soc\"\nlet k = load(\"k.csv\")\nfn deep(s) = k[2] * double_well(s)");
+    folder.write(
+        "work/lib/mine.soc",
+        "use wells\nuse \"mine.soc\"\nlet k = load(\"k.csv\")\nfn deep(s) = k[2] * double_well(s)",
+    );
     folder.write("work/a.soc", "use \"lib/mine.soc\"\nlet k = 100\nfn double_well(s) = 0\nstate x\nf = deep(x)");
     assert_eq!(folder.write("p.csv", "2").socc("derive work/a.soc --at p.csv").exits(0).rows(), [[72.0]]);
     folder.write("work/lib/k.csv", "3\n4,x\n").socc("derive work/a.soc").exits(1).says("k.csv:2:").says("mine.soc:3:");

@@ -1,3 +1,9 @@
 //! Every test of the project, in one binary.
 
+mod derive;
+mod language;
+mod messages;
+mod stdlib;
 mod support;
+mod symbolic;
+mod tables;

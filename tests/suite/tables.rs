@@ -10,7 +10,8 @@ fn points(content: impl AsRef<[u8]>) -> Result<Batch, Error> {
 
 fn npy(description: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
-    let header = format!("{:<117}\n", format!("{{'descr': '{description}', 'fortran_order': {order}, 'shape': ({shape}), }}"));
+    let header =
+        format!("{:<117}\n", format!("{{'descr': '{description}', 'fortran_order': {order}, 'shape': ({shape}), }}"));
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }
 
@@ -43,7 +44,12 @@ fn every_usual_form_gives_the_same_points() {
     ];
     for content in texts.map(Vec::from).into_iter().chain(arrays) {
         let found = points(&content).map_err(|error| error.to_string());
-        assert_eq!(found, Ok(Batch::from_points(2, &[[1.5, -2.0], [3.0, 0.25]])), "{}", String::from_utf8_lossy(&content));
+        assert_eq!(
+            found,
+            Ok(Batch::from_points(2, &[[1.5, -2.0], [3.0, 0.25]])),
+            "{}",
+            String::from_utf8_lossy(&content)
+        );
     }
 }
 
@@ -83,6 +89,9 @@ fn a_long_table_keeps_its_order_and_its_line_numbers() {
 fn a_constant_takes_the_shape_of_its_table() {
     let folder = Folder::new();
     let shape = |content: &[u8]| table::read(&folder.write("a", content).path("a"), 1000).map(|table| table.shape).ok();
-    assert_eq!([shape(b"1,2,3"), shape(b"k\n1\n2\n3"), shape(b"1,2\n3,4\n5,6")], [vec![3], vec![3], vec![3, 2]].map(Some));
+    assert_eq!(
+        [shape(b"1,2,3"), shape(b"k\n1\n2\n3"), shape(b"1,2\n3,4\n5,6")],
+        [vec![3], vec![3], vec![3, 2]].map(Some)
+    );
     assert_eq!((shape(&npy("<i8", false, "1, 2", &[0; 16])), shape(&[b'1'; 1001])), (Some(vec![1, 2]), None));
 }
