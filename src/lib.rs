@@ -59,8 +59,9 @@ pub fn solve(problem: &Problem, options: &Options) -> Result<Solution, Error> {
 
 /// As [`solve()`]. If the monitor asks it to stop, it returns the best result so far.
 pub fn solve_monitored(problem: &Problem, options: &Options, monitor: &Monitor) -> Result<Solution, Error> {
-    let regime = check::Regime { ground_state: true, symmetric: true, smooth: true, hybrid: true };
-    let (mut problem, notes) = (problem.clone(), Vec::new());
+    let checks = check::check(problem);
+    let (notes, check::Checks { mut problem, regime, refusal, .. }) = (checks.notes(), checks);
+    refusal.map_or(Ok(()), Err)?;
     let solve::Outcome { policy, mut summary, resume } = solve::solve(&problem, regime, options, monitor)?;
     summary.notes.splice(0..0, notes);
     problem.compact();

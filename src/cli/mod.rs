@@ -1,5 +1,6 @@
 //! The command line. Each command is a module with its `Args` and a `run`; nothing else in the crate prints.
 
+mod check;
 mod completions;
 mod derive;
 mod eval;
@@ -37,6 +38,8 @@ struct Cli {
 enum Command {
     /// Start a commented problem file from an example
     New(new::Args),
+    /// Prove or refute the method's assumptions
+    Check(check::Args),
     /// Print the drift and the effective potential
     Derive(derive::Args),
     /// Solve a problem, print a summary, and save the solution
@@ -78,6 +81,7 @@ fn run(cli: Cli, output: Output) -> Result<Status, Error> {
     pool.build_global().map_err(|cause| Error::usage(format!("cannot start the threads: {cause}")))?;
     match cli.command {
         Command::New(args) => new::run(args, output),
+        Command::Check(args) => check::run(args, output),
         Command::Derive(args) => derive::run(args, output),
         Command::Solve(args) => solve::run(args, output),
         Command::Eval(args) => eval::run(args, output),

@@ -6,11 +6,13 @@
 
 mod elementary;
 mod interpreter;
+mod interval;
 mod jit;
 mod schedule;
 mod tape;
 
 pub use elementary::apply_in_place;
+pub use interval::Interval;
 
 use crate::diagnostic::Error;
 use crate::numeric::Batch;

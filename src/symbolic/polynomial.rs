@@ -38,7 +38,7 @@ pub fn multiply_monomials(left: &[(Node, Rational)], right: &[(Node, Rational)])
 }
 
 /// The exponent as a whole number above zero, if it is one.
-fn natural(exponent: &Rational) -> Option<u32> {
+pub fn natural(exponent: &Rational) -> Option<u32> {
     u32::try_from(exponent.numerator()).ok().filter(|_| exponent.is_int())
 }
 
@@ -135,6 +135,11 @@ pub struct Expander {
 impl Expander {
     pub fn new(budget: usize) -> Self {
         Self { budget, known: FxHashMap::default() }
+    }
+
+    /// Lets `node` expand to `polynomial`, which must equal it.
+    pub fn define(&mut self, node: Node, polynomial: Polynomial) {
+        self.known.insert(node, polynomial);
     }
 
     /// Multiplies out `root`, except the nodes that `keep` picks. Give the same `keep` on every call.

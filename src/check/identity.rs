@@ -1,0 +1,125 @@
+//! Exact proofs that a formula is zero: expansion, with the symmetries and identities of the built-in functions.
+
+use super::study::Study;
+use crate::symbolic::polynomial::Polynomial;
+use crate::symbolic::rational::{is_negative, to_f64};
+use crate::symbolic::{Expr, Func, Node, Rational};
+use std::collections::BTreeMap;
+
+impl Study {
+    /// The formula multiplied out, over atoms that are written in one way only.
+    pub fn normal_form(&mut self, root: Node) -> Option<Polynomial> {
+        let root = self.rewrite(&[root], |study, _, node| study.normal_atom(node))[0];
+        let mut merged = Polynomial::default();
+        for (monomial, coefficient) in self.expand(root)?.terms() {
+            let (exponentials, mut rest): (Vec<_>, Vec<_>) =
+                monomial.iter().cloned().partition(|(atom, _)| matches!(self.expr(*atom), Expr::Call(Func::Exp, _)));
+            let exponents: Vec<_> =
+                exponentials.into_iter().map(|(atom, power)| (self.problem.graph.children(atom)[0], power)).collect();
+            let exponent = self.graph().combine(exponents);
+            rest.extend((exponent != Node::ZERO).then(|| (self.graph().call(Func::Exp, exponent), Rational::ONE)));
+            rest.sort_by_key(|(atom, _)| *atom);
+            merged.add_term(rest, coefficient.clone());
+        }
+        Some(merged)
+    }
+
+    fn normal_atom(&mut self, node: Node) -> Node {
+        match &*self.problem.graph.shared(node) {
+            _ if self.is_constant(node) => node,
+            &Expr::Call(func, argument) => {
+                let argument = if func == Func::Log { self.normal_base(argument) } else { self.expanded(argument) };
+                let is_odd = matches!(func, Func::Sin | Func::Tan | Func::Sinh | Func::Tanh | Func::Atan | Func::Erf);
+                if !(is_odd || matches!(func, Func::Cos | Func::Cosh | Func::Abs))
+                    || !is_negative(&self.core(argument).1)
+                {
+                    return self.graph().call(func, argument);
+                }
+                let mirrored = self.graph().neg(argument);
+                let call = self.graph().call(func, mirrored);
+                if is_odd { self.graph().neg(call) } else { call }
+            }
+            Expr::Product(factors) => {
+                let factor = |(base, power): &(Node, Rational)| {
+                    let is_atom = is_negative(power) || !power.is_int();
+                    (if is_atom { self.normal_base(*base) } else { *base }, power.clone())
+                };
+                let mut factors: Vec<_> = factors.iter().map(factor).collect();
+                // The slope of log cosh must read as tanh.
+                for (base, power) in factors.clone().into_iter().filter(|(_, power)| is_negative(power)) {
+                    let Expr::Call(Func::Cosh, argument) = *self.expr(base) else { continue };
+                    let [sinh, tanh] = [Func::Sinh, Func::Tanh].map(|func| self.graph().call(func, argument));
+                    if factors.contains(&(sinh, -&power)) {
+                        factors.extend([(base, -&power), (tanh, -&power), (sinh, power)]);
+                    }
+                }
+                self.graph().monomial(factors)
+            }
+            _ => node,
+        }
+    }
+
+    /// A sum of squares keeps its form, which shows its sign; only the sign within each square is fixed.
+    fn normal_base(&mut self, base: Node) -> Node {
+        let fix = |study: &mut Self, _, node| match &*study.problem.graph.shared(node) {
+            Expr::Product(factors)
+                if factors.len() == 1
+                    && to_f64(&factors[0].1) % 2.0 == 0.0
+                    && is_negative(&study.core(factors[0].0).1) =>
+            {
+                let mirrored = study.graph().neg(factors[0].0);
+                study.graph().pow(mirrored, factors[0].1.clone())
+            }
+            _ => node,
+        };
+        self.rewrite(&[base], fix)[0]
+    }
+
+    /// True only if the formula is zero wherever it is defined.
+    pub fn is_zero(&mut self, root: Node) -> bool {
+        let mut rest = root;
+        for _ in 0..4 {
+            if rest == Node::ZERO {
+                return true;
+            }
+            let Some(polynomial) = self.normal_form(rest) else { return false };
+            let next = self.apply_identities(&polynomial);
+            if next == std::mem::replace(&mut rest, next) {
+                break;
+            }
+        }
+        rest == Node::ZERO
+    }
+
+    /// A formula that is zero only if this one is: denominators are cleared, and cos² and cosh² are rewritten.
+    fn apply_identities(&mut self, polynomial: &Polynomial) -> Node {
+        let mut denominators: BTreeMap<Node, Rational> = BTreeMap::new();
+        for (atom, power) in
+            polynomial.terms().flat_map(|(monomial, _)| monomial).filter(|(_, power)| is_negative(power))
+        {
+            let most = denominators.entry(*atom).or_default();
+            *most = (-power).max(most.clone());
+        }
+        let mut terms = Vec::new();
+        for (monomial, coefficient) in polynomial.terms() {
+            let mut factors: Vec<_> = denominators.clone().into_iter().collect();
+            for (atom, power) in monomial {
+                let (pairs, graph) = (Rational::from((power / Rational::from(2)).floor()), self.graph());
+                let (partner, sign, argument) = match *graph.expr(*atom) {
+                    Expr::Call(Func::Cos, argument) if pairs >= Rational::ONE => (Func::Sin, -1, argument),
+                    Expr::Call(Func::Cosh, argument) if pairs >= Rational::ONE => (Func::Sinh, 1, argument),
+                    _ => {
+                        factors.push((*atom, power.clone()));
+                        continue;
+                    }
+                };
+                let partner = graph.call(partner, argument);
+                let square = graph.mul(partner, partner);
+                factors.push((*atom, power - &pairs - &pairs));
+                factors.push((graph.combine([(Node::ONE, Rational::ONE), (square, sign.into())]), pairs));
+            }
+            terms.push((self.graph().monomial(factors), coefficient.clone()));
+        }
+        self.graph().combine(terms)
+    }
+}
