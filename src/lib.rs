@@ -20,6 +20,18 @@
 //!
 //! [`Solution::save`] and [`Solution::load`] keep it in one file, and [`export`] prints it as Python or C.
 //! [`solve_monitored`] adds progress reports, a limit on the time, and a flag that stops the solve.
+//!
+//! The derivation prints the same text on every run, so a test can hold your own problem to a snapshot:
+//!
+//! ```
+//! use socc::derive::{Part, equations, text};
+//!
+//! let source = "param k = 1 \n state x[20] \n E = k * sum(x^2) / 2 \n f = sum(x^2)";
+//! let problem = socc::parse(source, &[socc::Override::new("k", "2")])?;
+//! let potential = text(&equations(&problem, &[Part::Potential]));
+//! insta::assert_snapshot!(potential, @"potential = 6 * sum(x^2) - 40");
+//! # Ok::<(), socc::Error>(())
+//! ```
 
 pub mod check;
 pub mod derive;

@@ -182,9 +182,9 @@ impl<'a> File<'a> {
     fn table(&mut self, table: &'a Table, step: &Step) -> String {
         self.has_tables = true;
         let (values, arrays) = self.unit.table(table);
-        let axis = |(index, AxisArrays { nodes, powers, is_even }): (usize, &AxisArrays)| {
+        let axis = |(index, AxisArrays { nodes, powers, density }): (usize, &AxisArrays)| {
             let (axis, argument) = (&table.axes()[index], name(step.operands[index]));
-            let sizes = format!("{}, {}, {}", axis.nodes().len(), axis.order(), u8::from(*is_even));
+            let sizes = format!("{}, {}, {density}", axis.nodes().len(), axis.order());
             format!("{{k{nodes}, k{powers}, {sizes}, {argument}[0]}}")
         };
         let axes: Vec<_> = arrays.iter().enumerate().map(axis).collect();

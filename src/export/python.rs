@@ -107,8 +107,8 @@ fn expression<'a>(program: &Program, step: &Step<'a>, unit: &mut Unit<'a>, size:
             *size +=
                 table.channels() * orders().product::<usize>() + orders().map(|order| order * order).sum::<usize>();
             let (values, axes) = unit.table(table);
-            let axis = |(index, AxisArrays { nodes, powers, is_even }): (usize, &AxisArrays)| {
-                format!("(k[{nodes}], k[{powers}], {}, {}[0])", if *is_even { "True" } else { "False" }, operand(index))
+            let axis = |(index, AxisArrays { nodes, powers, density }): (usize, &AxisArrays)| {
+                format!("(k[{nodes}], k[{powers}], {density}, {}[0])", operand(index))
             };
             let axes: Vec<_> = axes.iter().enumerate().map(axis).collect();
             format!("_table(k, k[{values}], [{}], {:?})", axes.join(", "), parts().collect::<Vec<_>>())

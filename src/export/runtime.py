@@ -38,6 +38,9 @@ class _NumPy:
     def floats(self, x: Any) -> _Array:
         return np.asarray(x, dtype=np.float64)
 
+    def whole(self, x: _Array) -> _Array:
+        return x.astype(np.int64)
+
     def rows(self, points: _Array) -> _Array:
         return np.ascontiguousarray(points.T)
 
@@ -68,6 +71,9 @@ class _Torch(_NumPy):
 
     def floats(self, x: Any) -> _Array:
         return self.xp.as_tensor(x, dtype=self.xp.float64, device=self.device)
+
+    def whole(self, x: _Array) -> _Array:
+        return x.long()
 
     def rows(self, points: _Array) -> _Array:
         return points.T.contiguous()
@@ -105,14 +111,22 @@ def _mat_vec(k: _NumPy, matrix: _Array, vector: _Array) -> _Array:
     return k.xp.einsum("rcn,cn->rn", matrix.reshape(-1, len(vector), matrix.shape[1]), vector)
 
 
-def _stencil(k: _NumPy, nodes: _Array, powers: _Array, is_even: bool, x: _Array) -> tuple[_Array, _Array, _Array]:
-    """The first of the nodes near each x, and their weights for the value and the slope."""
+def _stencil(k: _NumPy, nodes: _Array, powers: _Array, density: float, x: _Array) -> tuple[_Array, _Array, _Array]:
+    """The first of the nodes near each x, and their weights for the value and the slope.
+
+    `density` is the cells in a unit of length, or 0 if the nodes are not even.
+    """
     xp, order = k.xp, powers.shape[1]
-    cell = xp.searchsorted(nodes[1:-1], x + 0, side="right")
+    if density:
+        place = (x - nodes[0]) * density
+        cell = k.whole(xp.nan_to_num(place + 1e-9).clip(0, len(nodes) - 2))
+        across, width = place - cell, 1 / density
+    else:
+        cell = xp.searchsorted(nodes[1:-1], x + 0, side="right")
+        width = (nodes[cell + 1] - nodes[cell])[:, None]
+        across = (x - nodes[cell]) / width[:, 0]
     first = (cell + 1 - order // 2).clip(0, len(nodes) - order)
-    kind = cell - first if is_even else cell
-    width = nodes[cell + 1] - nodes[cell]
-    across = (x - nodes[cell]) / width
+    kind = cell - first if density else cell
     inside = across.clip(0, 1)
     monomials = [xp.ones_like(inside), inside]
     for _ in range(order - 2):
@@ -124,7 +138,7 @@ def _stencil(k: _NumPy, nodes: _Array, powers: _Array, is_even: bool, x: _Array)
     else:
         both = both @ powers[kind]
     value, slope = both[:, 0], both[:, 1]
-    return first, value + slope * (across - inside)[:, None], slope / width[:, None]
+    return first, value + slope * (across - inside)[:, None], slope / width
 
 
 def _table(k: _NumPy, values: _Array, axes: list[tuple[Any, ...]], wanted: list[int]) -> list[_Array]:

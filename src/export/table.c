@@ -4,7 +4,8 @@ enum { MAX_AXES = 4, MAX_ORDER = 16 };
 typedef struct {
     const double *nodes;
     const double *powers; // For each kind of cell and each power from the highest, a coefficient for each node.
-    int len, order, is_even;
+    int len, order;
+    double density; // The cells in a unit of length, or 0 if the nodes are not even.
     double x;
 } Axis;
 
@@ -18,23 +19,32 @@ typedef struct {
 static int weigh(const Axis *axis, Stencil *stencil) {
     const int order = axis->order;
     int cell = 0;
-    for (int span = axis->len - 1; span > 1; span -= span / 2) {
-        cell += axis->nodes[cell + span / 2] <= axis->x ? span / 2 : 0;
+    double density = axis->density, across;
+    if (density > 0) {
+        const double place = (axis->x - axis->nodes[0]) * density;
+        cell = place >= axis->len - 2 ? axis->len - 2 : place > 0 ? (int)(place + 1e-9) : 0;
+        across = place - cell;
+    } else {
+        for (int span = axis->len - 1; span > 1; span -= span / 2) {
+            cell += axis->nodes[cell + span / 2] <= axis->x ? span / 2 : 0;
+        }
+        density = 1 / (axis->nodes[cell + 1] - axis->nodes[cell]);
+        across = (axis->x - axis->nodes[cell]) * density;
     }
     int first = cell + 1 - order / 2;
     first = first < 0 ? 0 : first > axis->len - order ? axis->len - order : first;
-    const double *powers = axis->powers + (size_t)(axis->is_even ? cell - first : cell) * (size_t)(order * order);
-    const double density = 1 / (axis->nodes[cell + 1] - axis->nodes[cell]);
-    const double across = (axis->x - axis->nodes[cell]) * density;
+    const double *powers = axis->powers + (size_t)(axis->density > 0 ? cell - first : cell) * (size_t)(order * order);
     const double inside = across < 0 ? 0 : across > 1 ? 1 : across;
-    for (int node = 0; node < order; node++) {
-        double value = 0, slope = 0;
-        for (int power = 0; power < order; power++) {
-            slope = slope * inside + value;
-            value = value * inside + powers[power * order + node];
+    double value[MAX_ORDER] = {0}, slope[MAX_ORDER] = {0};
+    for (int power = 0; power < order; power++) {
+        for (int node = 0; node < order; node++) {
+            slope[node] = slope[node] * inside + value[node];
+            value[node] = value[node] * inside + powers[power * order + node];
         }
-        stencil->value[node] = value + slope * (across - inside);
-        stencil->slope[node] = slope * density;
+    }
+    for (int node = 0; node < order; node++) {
+        stencil->value[node] = value[node] + slope[node] * (across - inside);
+        stencil->slope[node] = slope[node] * density;
     }
     stencil->order = order;
     return first;

@@ -1,5 +1,6 @@
 //! The arrays and the functions of an export, each kept once however often it is asked for.
 
+use super::formula::number;
 use crate::policy::{Op, Program, Table, Value};
 use rustc_hash::{FxHashMap, FxHasher};
 use std::borrow::Cow;
@@ -25,7 +26,8 @@ pub(super) struct Unit<'a> {
 pub(super) struct AxisArrays {
     pub nodes: usize,
     pub powers: usize,
-    pub is_even: bool,
+    /// The cells in a unit of length, or 0 if the nodes are not even.
+    pub density: String,
 }
 
 impl<'a> Unit<'a> {
@@ -68,10 +70,10 @@ impl<'a> Unit<'a> {
         let lengths = table.axes().iter().map(|axis| axis.nodes().len());
         let values = self.numbers(table.values(), &[table.channels()].into_iter().chain(lengths).collect::<Vec<_>>());
         let axes = table.axes().iter().enumerate().map(|(index, axis)| {
-            let ((powers, is_even), order) = (table.polynomials(index), axis.order());
+            let ((powers, density), order) = (table.polynomials(index), axis.order());
             let shape = [powers.len() / (order * order), order, order];
             let nodes = self.numbers(axis.nodes(), &[axis.nodes().len()]);
-            AxisArrays { nodes, powers: self.numbers(powers, &shape), is_even }
+            AxisArrays { nodes, powers: self.numbers(powers, &shape), density: number(density.unwrap_or(0.0)) }
         });
         (values, axes.collect())
     }

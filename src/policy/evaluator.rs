@@ -4,7 +4,7 @@
 //! their time, whatever does not depend on the state is computed for one point, and only when the time changes.
 
 use super::elementwise::{self, Operand};
-use super::lookup::Lookup;
+use super::lookup::{Query, Reader};
 use super::matrix::dense_product;
 use super::program::{Op, Phase, Program, Value};
 use super::table::MAX_AXES;
@@ -117,9 +117,9 @@ struct Step<'a> {
     kernel: Option<&'a Kernel>,
     /// One for each phase of a call.
     callees: Vec<Evaluator<'a>>,
-    /// The slice of a table at `cut_at`, or the times of a call's copies.
-    scratch: Vec<f64>,
-    cut_at: Option<f64>,
+    /// The times of a call's copies.
+    times: Vec<f64>,
+    reader: Reader,
 }
 
 #[derive(Clone)]
@@ -179,8 +179,8 @@ impl<'a> Evaluator<'a> {
                     Op::Call { phases, .. } => phases.iter().map(callee).collect::<Result<_, _>>()?,
                     _ => Vec::new(),
                 },
-                scratch: Vec::new(),
-                cut_at: None,
+                times: Vec::new(),
+                reader: Reader::default(),
             });
             for spent in op.operands().into_iter().filter(|value| last_use[value.op] == index) {
                 free.extend(places[spent.op].drain(..).flatten().filter(|place| !place.single));
@@ -276,15 +276,8 @@ impl Step<'_> {
             }
             Op::Table { table, arguments } => {
                 let at: [_; MAX_AXES] = from_fn(|axis| operand(axis.min(arguments.len() - 1)));
-                let lookup = Lookup::whole(table);
-                let shares_first = self.operands[0].single && rest[0].is_empty() && !self.single;
-                if !(shares_first && lookup.repays_cut(chunk.crowd)) {
-                    return lookup.read(&at, out, rest, len);
-                }
-                if self.cut_at.replace(at[0].data[0]) != Some(at[0].data[0]) {
-                    lookup.cut(at[0].data[0], &mut self.scratch);
-                }
-                lookup.sliced(&self.scratch).read(&at[1..], out, &mut rest[1..], len);
+                let query = Query { arguments: &at, value: out, slopes: rest, len };
+                self.reader.read(table, query, self.operands[0].single && !self.single, chunk.crowd);
             }
             Op::Call { phases, .. } => self.call(phases, operand(0).data, chunk, &mut results[..3]),
         }
@@ -298,21 +291,21 @@ impl Step<'_> {
             Time::Shared(now) => return self.callees[phase_at(now)].run(chunk.time, input, len, crowd, results),
             Time::Each(times) => times,
         };
-        self.scratch.clear();
-        self.scratch.extend(times.iter().cycle().take(len));
+        self.times.clear();
+        self.times.extend(times.iter().cycle().take(len));
         let first = phase_at(times[0]);
         if times.iter().all(|&time| phase_at(time) == first) {
-            return self.callees[first].run(Time::Each(&self.scratch), input, len, crowd, results);
+            return self.callees[first].run(Time::Each(&self.times), input, len, crowd, results);
         }
         // Mixed times arise only when a table of points is evaluated, where a few allocations do no harm.
         for (phase, callee) in self.callees.iter_mut().enumerate() {
-            let members: Vec<_> = (0..len).filter(|&point| phase_at(self.scratch[point]) == phase).collect();
+            let members: Vec<_> = (0..len).filter(|&point| phase_at(self.times[point]) == phase).collect();
             let pick = |rows: &[f64]| -> Vec<f64> {
                 rows.chunks(len).flat_map(|row| members.iter().map(|&point| row[point])).collect()
             };
             let mut found: [_; 3] = from_fn(|part| pick(results[part]));
             let mut outputs = found.each_mut().map(Vec::as_mut_slice);
-            callee.run(Time::Each(&pick(&self.scratch)), &pick(input), members.len(), crowd, &mut outputs);
+            callee.run(Time::Each(&pick(&self.times)), &pick(input), members.len(), crowd, &mut outputs);
             for (result, found) in results.iter_mut().zip(&found).filter(|_| !members.is_empty()) {
                 for (row, found) in result.chunks_mut(len).zip(found.chunks(members.len())) {
                     members.iter().zip(found).for_each(|(&point, &number)| row[point] = number);

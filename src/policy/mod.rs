@@ -3,7 +3,9 @@
 //! Every method writes its value function once, as a small array [`Program`]. Reverse-mode differentiation
 //! adds the control, and that one program is what is evaluated, simulated, saved and exported.
 
+mod basis;
 mod builder;
+mod curve;
 mod elementwise;
 mod evaluator;
 mod formula;

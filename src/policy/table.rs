@@ -3,7 +3,7 @@
 //! The interpolation is local, so a poor value at the rim of a grid does not spread. Past the ends of an axis a
 //! table continues along its tangent.
 
-use super::lookup::Basis;
+use super::basis::Basis;
 use serde::{Deserialize, Serialize};
 use std::sync::OnceLock;
 
@@ -110,9 +110,10 @@ impl Table {
     }
 
     /// The weight of each node as a polynomial in the way across a cell: by cell, power from the highest, and node.
-    /// Also whether the axis is even. Then cells with the same place among their nodes share one entry.
-    pub fn polynomials(&self, axis: usize) -> (Vec<f64>, bool) {
-        self.bases()[axis].polynomials()
+    /// For an even axis, also its cells in a unit of length; cells with the same place among their nodes share an entry.
+    pub fn polynomials(&self, axis: usize) -> (Vec<f64>, Option<f64>) {
+        let Basis { axis, powers, density } = &self.bases()[axis];
+        (powers.iter().flat_map(|power| &power[..axis.order]).copied().collect(), *density)
     }
 
     pub(super) fn bases(&self) -> &[Basis] {

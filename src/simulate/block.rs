@@ -5,11 +5,12 @@ use super::chain::{Chain, Feedback};
 use super::dynamics::{Dynamics, Stepper};
 use super::mesh::{GROUP, Mesh};
 use super::moments::Moments;
+use super::noise::Noise;
 use super::paths::{Paths, columns};
 use super::tally::Tally;
 use super::{Distance, Options, Scheme, Simulation};
 use crate::diagnostic::Error;
-use crate::numeric::random::{fill_normal, stream};
+use crate::numeric::random::stream;
 use crate::policy::{Program, Valuer};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -143,16 +144,17 @@ impl<'a> Block<'a> {
 
     fn run(mut self, index: usize) -> Result<Tally, Error> {
         let Plan { dynamics, mesh, options, settled, .. } = *self.plan;
-        let [mut noise, bridge] = [0, 1].map(|part| stream(options.seed, 2 * index as u64 + part));
+        let [mut seeds, bridge] = [0, 1].map(|part| stream(options.seed, 2 * index as u64 + part));
         let mut stepper = Stepper::new(dynamics, bridge);
         let strides: &[usize] = if options.scheme == Scheme::Euler { &[1] } else { &[1, 2, GROUP] };
-        let mut chains = vec![Chain::at_start(dynamics, self.len, &mut noise); strides.len()];
+        let mut chains = vec![Chain::at_start(dynamics, self.len, &mut seeds); strides.len()];
+        let mut noise = Noise::new(&mut seeds);
         let (mut normals, between_looks) = (chains[0].points.clone(), mesh.len().div_ceil(LOOKS).min(1000));
         for (step, (time, length)) in mesh.steps().enumerate() {
             if (step + 1) % between_looks == 0 {
                 self.look(&chains[0], time, between_looks);
             }
-            fill_normal(&mut noise, &mut normals);
+            noise.fill(&mut normals);
             for (chain, &stride) in chains.iter_mut().zip(strides) {
                 if settled.is_some_and(|(from, _)| from == step) {
                     self.forget_costs(chain, time);

@@ -10,6 +10,7 @@ mod chain;
 mod dynamics;
 mod mesh;
 mod moments;
+mod noise;
 mod paths;
 mod pilot;
 mod tally;
