@@ -41,6 +41,7 @@ pub mod kernel;
 pub mod model;
 pub mod numeric;
 pub mod policy;
+pub mod report;
 pub mod simulate;
 pub mod solve;
 pub mod store;

@@ -10,6 +10,7 @@ mod new;
 mod output;
 mod parse;
 mod progress;
+mod report;
 mod simulate;
 mod solve;
 mod summary;
@@ -48,6 +49,8 @@ enum Command {
     Eval(eval::Args),
     /// Run the controlled process: its cost, and rare events of the free process by importance sampling
     Simulate(simulate::Args),
+    /// Write a page of plots for a solution
+    Report(report::Args),
     /// Print a solution as Python or C
     Export(export::Args),
     /// Print a script that completes commands in a shell
@@ -86,6 +89,7 @@ fn run(cli: Cli, output: Output) -> Result<Status, Error> {
         Command::Solve(args) => solve::run(args, output),
         Command::Eval(args) => eval::run(args, output),
         Command::Simulate(args) => simulate::run(args, output),
+        Command::Report(args) => report::run(args, output),
         Command::Export(args) => export::run(args, output),
         Command::Completions(args) => completions::run(args, output),
     }

@@ -27,14 +27,19 @@ pub struct Args {
 }
 
 fn held(text: &str) -> Result<(String, f64), String> {
-    let pair = text.split_once('=').and_then(|(name, value)| Some((name.trim().to_string(), value.trim().parse::<f64>().ok()?)));
-    pair.filter(|(_, value)| value.is_finite()).ok_or_else(|| "expected a coordinate and a number, such as 'x[3]=0.5'".into())
+    let pair = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.trim().to_string(), value.trim().parse::<f64>().ok()?)));
+    pair.filter(|(_, value)| value.is_finite())
+        .ok_or_else(|| "expected a coordinate and a number, such as 'x[3]=0.5'".into())
 }
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
     let solution = Solution::load(&args.solution)?;
     summary::warn_if_short(&solution, output);
-    let page = args.output.unwrap_or_else(|| PathBuf::from(args.solution.file_stem().unwrap_or_default()).with_added_extension("html"));
+    let page = args
+        .output
+        .unwrap_or_else(|| PathBuf::from(args.solution.file_stem().unwrap_or_default()).with_added_extension("html"));
     let mut folder = page.with_extension("").into_os_string();
     folder.push("-plots");
     let folder = PathBuf::from(folder);
@@ -42,7 +47,8 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
     let options = report::Options { slices: args.slice, fixed: args.fix, times: args.time, seed: args.seed };
     let report = report::report(&solution, &options)?;
 
-    std::fs::create_dir_all(&folder).map_err(|cause| Error::file(format!("cannot make {}: {cause}", folder.display())))?;
+    std::fs::create_dir_all(&folder)
+        .map_err(|cause| Error::file(format!("cannot make {}: {cause}", folder.display())))?;
     let plots: Vec<(PathBuf, &String)> = report.plots.iter().map(|(name, text)| (folder.join(name), text)).collect();
     plots.iter().try_for_each(|(path, _)| ensure_replaceable(path))?;
     for (path, text) in plots.iter().chain([&(page.clone(), &report.html)]) {
@@ -50,7 +56,8 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
     }
     let names: Vec<_> = plots.iter().map(|(path, _)| path.to_string_lossy()).collect();
     let data = serde_json::json!({"page": page.to_string_lossy(), "plots": names});
-    output.result(&data, || format!("Wrote {}, and its {} plots to {}", page.display(), plots.len(), folder.display()))?;
+    output
+        .result(&data, || format!("Wrote {}, and its {} plots to {}", page.display(), plots.len(), folder.display()))?;
     Ok(Status::Done)
 }
 

@@ -34,21 +34,13 @@ impl Rows {
     }
 }
 
-fn cost_rate(Solution { problem, summary, .. }: &Solution) -> Option<Estimate> {
-    summary.lambda0.map(|lambda0| lambda0.scaled(problem.cost_rate(1.0)))
-}
-
-fn decay_rate(Solution { problem, summary, .. }: &Solution) -> Option<Estimate> {
-    Some((summary.lambda1? + summary.lambda0?.scaled(-1.0)).scaled(problem.decay_rate(1.0)))
-}
-
 pub fn json(solution: &Solution, file: &Path) -> Value {
     let Summary { method, why, loss, correction, converged, lambda0, lambda1, .. } = &solution.summary;
     let Summary { cost, excess_cost, relative_error, t_cut, notes, .. } = &solution.summary;
     let set = solution.problem.origin.overrides.iter().map(|(name, value)| (name.clone(), json!(value)));
     json!({
         "method": method, "why": why, "loss": loss, "correction": correction, "converged": converged,
-        "lambda0": lambda0, "lambda1": lambda1, "cost_rate": cost_rate(solution), "decay_rate": decay_rate(solution),
+        "lambda0": lambda0, "lambda1": lambda1, "cost_rate": solution.cost_rate(), "decay_rate": solution.decay_rate(),
         "cost": cost, "excess_cost": excess_cost, "relative_error": relative_error, "tolerance": solution.tolerance,
         "t_cut": t_cut, "notes": notes, "set": set.collect::<Map<_, _>>(), "solution": file.to_string_lossy(),
     })
@@ -65,8 +57,8 @@ pub fn text(solution: &Solution) -> String {
     }
     rows.0.push('\n');
     let beside = |name: &str, rate: Option<Estimate>| rate.map_or(String::new(), |rate| format!("{name} {rate}"));
-    rows.number("λ₀", summary.lambda0, beside("cost rate ", cost_rate(solution)));
-    rows.number("λ₁", summary.lambda1, beside("decay rate", decay_rate(solution)));
+    rows.number("λ₀", summary.lambda0, beside("cost rate ", solution.cost_rate()));
+    rows.number("λ₁", summary.lambda1, beside("decay rate", solution.decay_rate()));
     rows.number("Least cost", summary.cost, "from the start");
     let unit = if problem.horizon.is_some() { "" } else { ", in a unit of time" };
     rows.number("Excess cost", Some(summary.excess_cost), format!("what this control costs beyond the least{unit}"));

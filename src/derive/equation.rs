@@ -30,7 +30,7 @@ impl Equation {
     }
 
     /// The right side in pieces that each fit a typeset line.
-    pub fn rows(&self) -> Vec<Formula> {
+    fn rows(&self) -> Vec<Formula> {
         let Formula::Sum(terms) = &self.right else { return vec![self.right.clone()] };
         let (mut rows, mut width): (Vec<Vec<(bool, Formula)>>, usize) = (Vec::new(), 0);
         for term in terms {

@@ -44,11 +44,15 @@ impl Axis {
     pub fn ticks(&self) -> Vec<(f64, String)> {
         let rough = self.length() / 7.0;
         let unit = 10f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].map(|count| count * unit).into_iter().find(|step| *step >= rough).unwrap_or(10.0 * unit);
+        let step =
+            [1.0, 2.0, 5.0].map(|count| count * unit).into_iter().find(|step| *step >= rough).unwrap_or(10.0 * unit);
         let step = if self.is_log { step.max(1.0) } else { step };
         let values = (0..=8).map(|count| ((self.low / step - 1e-9).ceil() + f64::from(count)) * step);
         let label = |value: f64| if self.is_log { short(10f64.powf(value), 3) } else { short(value, 10) };
-        values.map(|value| ((value - self.low) / self.length(), label(value))).filter(|(share, _)| *share <= 1.0 + 1e-9).collect()
+        values
+            .map(|value| ((value - self.low) / self.length(), label(value)))
+            .filter(|(share, _)| *share <= 1.0 + 1e-9)
+            .collect()
     }
 }
 
@@ -61,7 +65,10 @@ pub fn extremes(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
 pub fn quantiles(values: impl IntoIterator<Item = f64>, shares: impl IntoIterator<Item = f64>) -> Vec<f64> {
     let mut sorted: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
     sorted.sort_by(f64::total_cmp);
-    shares.into_iter().filter_map(|share| sorted.get((share * sorted.len().checked_sub(1)? as f64).round() as usize).copied()).collect()
+    shares
+        .into_iter()
+        .filter_map(|share| sorted.get((share * sorted.len().checked_sub(1)? as f64).round() as usize).copied())
+        .collect()
 }
 
 /// A number with at most this many digits.

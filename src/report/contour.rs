@@ -16,7 +16,8 @@ pub fn levels(values: &[f64], bands: usize) -> Vec<f64> {
         (three[1] / unit).round() * unit
     };
     let noise = 1e-9 * low.abs().max(high.abs());
-    let mut levels: Vec<f64> = cuts.windows(3).map(round).filter(|level| low + noise < *level && *level < high - noise).collect();
+    let mut levels: Vec<f64> =
+        cuts.windows(3).map(round).filter(|level| low + noise < *level && *level < high - noise).collect();
     levels.dedup_by(|next, kept| *next <= *kept + noise);
     if levels.is_empty() && high - low > noise {
         levels.push(low.midpoint(high));
@@ -28,7 +29,9 @@ pub fn levels(values: &[f64], bands: usize) -> Vec<f64> {
 /// fastest in `values`. What is not a number lies outside every region.
 pub fn outlines(values: &[f64], level: f64) -> Vec<Vec<[f64; 2]>> {
     let size = values.len().isqrt() as i32;
-    let value = |(i, j): Corner| if (0..size).contains(&i) && (0..size).contains(&j) { values[(j * size + i) as usize] } else { f64::NAN };
+    let value = |(i, j): Corner| {
+        if (0..size).contains(&i) && (0..size).contains(&j) { values[(j * size + i) as usize] } else { f64::NAN }
+    };
     // An edge that the outline crosses is named by its end inside the region, and then its end outside.
     let mut next: BTreeMap<[Corner; 2], [Corner; 2]> = BTreeMap::new();
     for (i, j) in (-1..size).flat_map(|j| (-1..size).map(move |i| (i, j))) {
@@ -36,13 +39,17 @@ pub fn outlines(values: &[f64], level: f64) -> Vec<Vec<[f64; 2]>> {
         let inside = corners.map(|corner| value(corner) >= level);
         for leaving in (0..4).filter(|&side| inside[side] && !inside[(side + 1) % 4]) {
             let entering = (leaving + 1..).find(|side| inside[(side + 1) % 4]).unwrap_or(leaving);
-            next.insert([corners[leaving], corners[(leaving + 1) % 4]], [corners[(entering + 1) % 4], corners[entering % 4]]);
+            next.insert(
+                [corners[leaving], corners[(leaving + 1) % 4]],
+                [corners[(entering + 1) % 4], corners[entering % 4]],
+            );
         }
     }
     let crossing = |[inner, outer]: [Corner; 2]| {
         let share = (value(inner) - level) / (value(inner) - value(outer));
         let share = if share.is_finite() { share } else { 0.0 };
-        [(inner.0, outer.0), (inner.1, outer.1)].map(|(from, to)| (f64::from(from) + share * f64::from(to - from)) / f64::from(size - 1))
+        [(inner.0, outer.0), (inner.1, outer.1)]
+            .map(|(from, to)| (f64::from(from) + share * f64::from(to - from)) / f64::from(size - 1))
     };
     let mut outlines = Vec::new();
     while let Some((&first, _)) = next.first_key_value() {

@@ -16,11 +16,15 @@ pub fn error_over_time(Solution { summary, problem, .. }: &Solution) -> Option<P
 }
 
 pub fn convergence(Solution { summary, tolerance, .. }: &Solution) -> Option<Plot> {
-    let known = summary.history.iter().filter_map(|step| Some((&*step.stage, [step.seconds, step.error.filter(|error| *error > 0.0)?])));
+    let known = summary
+        .history
+        .iter()
+        .filter_map(|step| Some((&*step.stage, [step.seconds, step.error.filter(|error| *error > 0.0)?])));
     let steps: Vec<(&str, [f64; 2])> = known.collect();
     steps.first()?;
     let seconds = Axis::around("seconds", steps.iter().map(|(_, [seconds, _])| 1.04 * seconds).chain([0.0]), 0.0);
-    let errors = Axis::logarithmic("relative squared error", steps.iter().map(|(_, [_, error])| *error).chain([*tolerance]));
+    let errors =
+        Axis::logarithmic("relative squared error", steps.iter().map(|(_, [_, error])| *error).chain([*tolerance]));
     let mut plot = Plot::new("Convergence", seconds, errors);
     let mut stages: Vec<&str> = Vec::new();
     for run in steps.chunk_by(|a, b| a.0 == b.0) {

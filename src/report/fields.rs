@@ -29,7 +29,12 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn new(solution: &'a Solution, samples: &'a Samples, fixed: Vec<(usize, f64)>, times: &'a [Option<f64>]) -> Result<Self, Error> {
+    pub fn new(
+        solution: &'a Solution,
+        samples: &'a Samples,
+        fixed: Vec<(usize, f64)>,
+        times: &'a [Option<f64>],
+    ) -> Result<Self, Error> {
         let mut problem = solution.problem.clone();
         let nodes = [
             ("energy", "Energy E", problem.energy),
@@ -57,7 +62,9 @@ impl<'a> Fields<'a> {
         let mut centre = self.samples.centre(time);
         self.fixed.iter().for_each(|&(coordinate, value)| centre[coordinate] = value);
         Batch::from_fn(centre.len(), size.pow(axes.len() as u32), |coordinate, point| {
-            let Some(place) = axes.iter().position(|(varied, _)| *varied == coordinate) else { return centre[coordinate] };
+            let Some(place) = axes.iter().position(|(varied, _)| *varied == coordinate) else {
+                return centre[coordinate];
+            };
             axes[place].1.at((point / size.pow(place as u32) % size) as f64 / (size - 1) as f64)
         })
     }
@@ -83,11 +90,15 @@ impl<'a> Fields<'a> {
             }
             plot
         };
-        let formula = |(name, title, kernel): &(&'static str, &str, Kernel)| Figure::new(name, plot(title, &[(None, kernel.eval(&points).data())]));
+        let formula = |(name, title, kernel): &(&'static str, &str, Kernel)| {
+            Figure::new(name, plot(title, &[(None, kernel.eval(&points).data())]))
+        };
         let mut figures: Vec<Figure> = self.formulas.iter().map(formula).collect();
-        let found: Vec<Evaluation> = self.times.iter().map(|&time| self.evaluate(&grid(time), time)).collect::<Result<_, _>>()?;
+        let found: Vec<Evaluation> =
+            self.times.iter().map(|&time| self.evaluate(&grid(time), time)).collect::<Result<_, _>>()?;
         let values: Vec<_> = self.times.iter().zip(&found).map(|(time, found)| (*time, &found.value[..])).collect();
-        let controls: Vec<_> = self.times.iter().zip(&found).map(|(time, found)| (*time, found.control.coordinate(coordinate))).collect();
+        let controls: Vec<_> =
+            self.times.iter().zip(&found).map(|(time, found)| (*time, found.control.coordinate(coordinate))).collect();
         for (name, title, series) in [("value", "Value", values), ("control", "Control", controls)] {
             let mut plot = plot(title, &series);
             let flags = (0..CURVE_POINTS).map(|point| found.iter().any(|found| found.extrapolated[point]));
@@ -108,7 +119,8 @@ impl<'a> Fields<'a> {
         let longer = x.length().max(y.length());
         let has_angle = problem.angles.iter().any(|angle| coordinates.contains(&angle.form[0].0));
         if !has_angle && longer < 2.0 * x.length().min(y.length()) {
-            [x, y] = [x, y].map(|axis| Axis::new(&axis.label, axis.at(0.5) - longer / 2.0, axis.at(0.5) + longer / 2.0));
+            [x, y] =
+                [x, y].map(|axis| Axis::new(&axis.label, axis.at(0.5) - longer / 2.0, axis.at(0.5) + longer / 2.0));
         }
         let between = ((LARGEST_BATCH / problem.dim()).isqrt() / ARROWS).clamp(1, MOST_BETWEEN);
         let size = ARROWS * between + 1;
@@ -120,24 +132,32 @@ impl<'a> Fields<'a> {
         };
         let points = grid(self.half_way());
         let values: Vec<Batch> = self.formulas.iter().map(|(.., kernel)| kernel.eval(&points)).collect();
-        let formula = |((name, title, _), values): (&(&'static str, &str, Kernel), &Batch)| Figure::new(name, shaded(title, values.data()));
+        let formula = |((name, title, _), values): (&(&'static str, &str, Kernel), &Batch)| {
+            Figure::new(name, shaded(title, values.data()))
+        };
         let mut figures: Vec<Figure> = self.formulas.iter().zip(&values).map(formula).collect();
         for (kind, (name, title, _)) in KINDS.into_iter().enumerate() {
             let mut plot = match (self.formulas.first(), values.first()) {
-                (Some((_, ground, _)), Some(values)) => shaded(&format!("{title}, on the {}", lowered(ground)), values.data()),
+                (Some((_, ground, _)), Some(values)) => {
+                    shaded(&format!("{title}, on the {}", lowered(ground)), values.data())
+                }
                 _ => Plot::new(title, x.clone(), y.clone()),
             };
             self.samples.draw(&mut plot, kind, coordinates.map(Some));
             figures.push(Figure::new(name, plot));
         }
         for (place, &time) in self.times.iter().enumerate() {
-            let (points, when) = (grid(time), time.map_or("in the long run".into(), |time| format!("at t = {}", short(time, 4))));
+            let (points, when) =
+                (grid(time), time.map_or("in the long run".into(), |time| format!("at t = {}", short(time, 4))));
             let Evaluation { value, control, extrapolated } = self.evaluate(&points, time)?;
             let pair = |batch: &Batch, point: usize| coordinates.map(|coordinate| batch.coordinate(coordinate)[point]);
-            let strengths: Vec<f64> = (0..points.len()).map(|point| pair(&control, point)).map(|[u, v]| u.hypot(v)).collect();
-            let marked = (0..points.len()).filter(|point| point % size % between == between / 2 && point / size % between == between / 2);
+            let strengths: Vec<f64> =
+                (0..points.len()).map(|point| pair(&control, point)).map(|[u, v]| u.hypot(v)).collect();
+            let marked = (0..points.len())
+                .filter(|point| point % size % between == between / 2 && point / size % between == between / 2);
             let arrows: Vec<_> = marked.map(|point| (pair(&points, point), pair(&control, point))).collect();
-            let mut plots = [shaded(&format!("Value {when}"), &value), shaded(&format!("Control and its size {when}"), &strengths)];
+            let mut plots =
+                [shaded(&format!("Value {when}"), &value), shaded(&format!("Control and its size {when}"), &strengths)];
             plots[1].arrows(&arrows, 0.85 / ARROWS as f64);
             for (name, mut plot) in ["value", "control"].into_iter().zip(plots) {
                 plot.veil(&extrapolated, "extrapolated");

@@ -29,7 +29,17 @@ impl Notation for MathMl {
     }
 
     fn mark(mark: Mark) -> String {
-        let marks = ["<mo>+</mo>", "<mo>−</mo>", "<mo>·</mo>", "<mspace width=\"0.17em\"></mspace>", "<mo>,</mo>", "<mo>=</mo>", "<mo>&gt;</mo>", "<mi>⋯</mi>", "<mi>𝒱</mi>"];
+        let marks = [
+            "<mo>+</mo>",
+            "<mo>−</mo>",
+            "<mo>·</mo>",
+            "<mspace width=\"0.17em\"></mspace>",
+            "<mo>,</mo>",
+            "<mo>=</mo>",
+            "<mo>&gt;</mo>",
+            "<mi>⋯</mi>",
+            "<mi>𝒱</mi>",
+        ];
         marks[mark as usize].into()
     }
 
@@ -66,7 +76,11 @@ impl Notation for MathMl {
 
     fn cases(positive: String, condition: String, otherwise: String) -> String {
         let row = |value: &str, when: &str| format!("<mtr><mtd>{value}</mtd><mtd>{when}</mtd></mtr>");
-        format!("<mrow><mo>{{</mo><mtable>{}{}</mtable></mrow>", row(&positive, &condition), row(&otherwise, "<mtext>otherwise</mtext>"))
+        format!(
+            "<mrow><mo>{{</mo><mtable>{}{}</mtable></mrow>",
+            row(&positive, &condition),
+            row(&otherwise, "<mtext>otherwise</mtext>")
+        )
     }
 }
 
@@ -79,29 +93,45 @@ fn tight(marks: &str) -> String {
 pub fn equations(equations: &[Equation]) -> String {
     let piece = |marks: String| format!("<math displaystyle=\"true\">{marks}</math>");
     let line = |equation: &Equation| {
-        let terms = if let Formula::Sum(terms) = &equation.right { terms.clone() } else { vec![(false, equation.right.clone())] };
+        let terms = if let Formula::Sum(terms) = &equation.right {
+            terms.clone()
+        } else {
+            vec![(false, equation.right.clone())]
+        };
         let mut pieces = piece(equation.left.as_symbol().typeset::<MathMl>() + "<mo form=\"infix\">=</mo>");
         let mut length = 0;
         for (place, (minus, term)) in terms.into_iter().enumerate() {
             length += term.text().len();
-            let shown = Formula::Sum(vec![(minus && place == 0, if length > LONGEST { Formula::Omitted } else { term })]);
-            let sign = if place > 0 { format!("<mo form=\"infix\">{}</mo>", if minus { '−' } else { '+' }) } else { String::new() };
+            let shown =
+                Formula::Sum(vec![(minus && place == 0, if length > LONGEST { Formula::Omitted } else { term })]);
+            let sign = if place > 0 {
+                format!("<mo form=\"infix\">{}</mo>", if minus { '−' } else { '+' })
+            } else {
+                String::new()
+            };
             pieces += &piece(sign + &shown.typeset::<MathMl>());
             if length > LONGEST {
                 break;
             }
         }
         let range = |Loop { variable, first, last }: &Loop| {
-            let [variable, first, last] = [&Formula::Name(variable.clone()), first, last].map(Formula::typeset::<MathMl>);
-            piece(format!("<mspace width=\"1.5em\"></mspace>{variable}<mo>=</mo>{first}<mo>,</mo><mi>…</mi><mo>,</mo>{last}"))
+            let [variable, first, last] =
+                [&Formula::Name(variable.clone()), first, last].map(Formula::typeset::<MathMl>);
+            piece(format!(
+                "<mspace width=\"1.5em\"></mspace>{variable}<mo>=</mo>{first}<mo>,</mo><mi>…</mi><mo>,</mo>{last}"
+            ))
         };
         format!("<div class=\"equation\">{pieces}{}</div>\n", equation.loops.iter().map(range).collect::<String>())
     };
     if equations.len() <= MOST_EQUATIONS {
         return equations.iter().map(line).collect();
     }
-    let [first, last] = [&equations[..MOST_EQUATIONS / 2], &equations[equations.len() - 2..]].map(|part| part.iter().map(line).collect::<String>());
-    format!("{first}<p class=\"remark\">{} more lines are left out here.</p>{last}", equations.len() - MOST_EQUATIONS / 2 - 2)
+    let [first, last] = [&equations[..MOST_EQUATIONS / 2], &equations[equations.len() - 2..]]
+        .map(|part| part.iter().map(line).collect::<String>());
+    format!(
+        "{first}<p class=\"remark\">{} more lines are left out here.</p>{last}",
+        equations.len() - MOST_EQUATIONS / 2 - 2
+    )
 }
 
 pub fn goal(is_endless: bool) -> String {
@@ -109,8 +139,14 @@ pub fn goal(is_endless: bool) -> String {
         <mo>+</mo><mi>f</mi><mo>)</mo></mrow><mspace width=\"0.17em\"></mspace><mi>d</mi><mi>t</mi>";
     let integral = format!("<msubsup><mo>∫</mo><mn>0</mn><mi>T</mi></msubsup>{rate}");
     let (limit, end) = match is_endless {
-        true => ("<munder><mi>lim</mi><mrow><mi>T</mi><mo>→</mo><mi>∞</mi></mrow></munder><mfrac><mn>1</mn><mi>T</mi></mfrac>", ""),
-        false => ("", "<mo>+</mo><mi>g</mi><mo stretchy=\"false\">(</mo><msub><mi>X</mi><mi>T</mi></msub><mo stretchy=\"false\">)</mo>"),
+        true => (
+            "<munder><mi>lim</mi><mrow><mi>T</mi><mo>→</mo><mi>∞</mi></mrow></munder><mfrac><mn>1</mn><mi>T</mi></mfrac>",
+            "",
+        ),
+        false => (
+            "",
+            "<mo>+</mo><mi>g</mi><mo stretchy=\"false\">(</mo><msub><mi>X</mi><mi>T</mi></msub><mo stretchy=\"false\">)</mo>",
+        ),
     };
     format!(
         "<div class=\"equation\"><math displaystyle=\"true\"><munder><mi>min</mi><mi>u</mi></munder><mspace width=\"0.3em\"></mspace>\

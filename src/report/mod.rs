@@ -54,7 +54,8 @@ impl Figure {
     }
 
     fn file_name(&self) -> String {
-        let part = |word: &str, place: Option<usize>| place.map(|place| format!("-{word}{}", place + 1)).unwrap_or_default();
+        let part =
+            |word: &str, place: Option<usize>| place.map(|place| format!("-{word}{}", place + 1)).unwrap_or_default();
         format!("{}{}{}.svg", self.name, part("slice", self.slice), part("time", self.time))
     }
 }
@@ -81,7 +82,15 @@ pub fn report(solution: &Solution, options: &Options) -> Result<Report, Error> {
     let first = |name: &str| figures.iter().find(|figure| figure.name == name).map(|figure| &figure.plot);
     let overview = plot::side_by_side(["free", "controlled", "control"].into_iter().filter_map(first));
     let plots = figures.iter().map(|figure| (figure.file_name(), plot::side_by_side([&figure.plot])));
-    let page = page::Page { solution, checks: check::check(problem), samples: &samples, figures: &figures, slices: &slices, times: &times, fixed: &options.fixed };
+    let page = page::Page {
+        solution,
+        checks: check::check(problem),
+        samples: &samples,
+        figures: &figures,
+        slices: &slices,
+        times: &times,
+        fixed: &options.fixed,
+    };
     Ok(Report { html: page.html(), plots: plots.chain([("overview.svg".into(), overview)]).collect() })
 }
 
@@ -109,10 +118,12 @@ fn slices(problem: &Problem, asked: &[String]) -> Result<Vec<Vec<usize>>, Error>
 /// A coordinate by its name, or by its place from 1.
 fn coordinate(problem: &Problem, name: &str) -> Result<usize, Error> {
     let bare = |name: &str| name.replace(' ', "");
-    let by_place = bare(name).parse::<usize>().ok().filter(|place| (1..=problem.dim()).contains(place)).map(|place| place - 1);
+    let by_place =
+        bare(name).parse::<usize>().ok().filter(|place| (1..=problem.dim()).contains(place)).map(|place| place - 1);
     by_place.or_else(|| problem.names.iter().position(|known| bare(known) == bare(name))).ok_or_else(|| {
         let (first, last) = (&problem.names[0], &problem.names[problem.dim() - 1]);
-        let meant = closest(name, problem.names.iter().map(String::as_str)).map(|meant| format!("; did you mean {meant}?"));
+        let meant =
+            closest(name, problem.names.iter().map(String::as_str)).map(|meant| format!("; did you mean {meant}?"));
         let help = format!("the coordinates go from {first} to {last}{}", meant.unwrap_or_default());
         Error::usage(format!("the problem has no coordinate `{name}`")).with_help(help)
     })

@@ -24,7 +24,8 @@ pub struct Samples<'a> {
 }
 
 /// The name of its figure, the title and the colour of each kind of path.
-pub const KINDS: [(&str, &str, &str); 2] = [("free", "Free paths", FREE), ("controlled", "Controlled paths", CONTROLLED)];
+pub const KINDS: [(&str, &str, &str); 2] =
+    [("free", "Free paths", FREE), ("controlled", "Controlled paths", CONTROLLED)];
 
 impl<'a> Samples<'a> {
     pub fn new(solution: &'a Solution, seed: u64) -> Result<Self, Error> {
@@ -53,7 +54,9 @@ impl<'a> Samples<'a> {
             Some(rate) => mean_of(&|angle| (rate * angle).sin()).atan2(mean_of(&|angle| (rate * angle).cos())) / rate,
             None => mean_of(&|value| value),
         };
-        let offset = |value: f64| period.map_or(value - mean, |period| (value - mean + period / 2.0).rem_euclid(period) - period / 2.0);
+        let offset = |value: f64| {
+            period.map_or(value - mean, |period| (value - mean + period / 2.0).rem_euclid(period) - period / 2.0)
+        };
         (mean, mean_of(&|value| offset(value).powi(2)).sqrt())
     }
 
@@ -90,8 +93,10 @@ impl<'a> Samples<'a> {
         let periods = axes.map(|axis| self.period(axis?));
         // A point, and the turn of each circle that it lies on.
         let place = |path: usize, frame: usize| {
-            let point = axes.map(|axis| axis.map_or(paths.times()[frame], |coordinate| paths.state(path, frame)[coordinate]));
-            let turns = [0, 1].map(|axis| periods[axis].map_or(0.0, |period| ((point[axis] - lows[axis]) / period).floor() * period));
+            let point =
+                axes.map(|axis| axis.map_or(paths.times()[frame], |coordinate| paths.state(path, frame)[coordinate]));
+            let turns = [0, 1]
+                .map(|axis| periods[axis].map_or(0.0, |period| ((point[axis] - lows[axis]) / period).floor() * period));
             ([point[0] - turns[0], point[1] - turns[1]], turns)
         };
         for path in 0..paths.len().min(DRAWN) {
@@ -111,7 +116,11 @@ impl<'a> Samples<'a> {
 
     /// One coordinate of both kinds of path over time.
     pub fn course(&self, coordinate: usize) -> Plot {
-        let mut plot = Plot::new(format!("{} over time", self.problem.names[coordinate]), self.time_axis(), self.window(coordinate));
+        let mut plot = Plot::new(
+            format!("{} over time", self.problem.names[coordinate]),
+            self.time_axis(),
+            self.window(coordinate),
+        );
         for (kind, (name, _, colour)) in KINDS.into_iter().enumerate() {
             self.draw(&mut plot, kind, [None, Some(coordinate)]);
             plot.key(name, colour);
@@ -124,13 +133,16 @@ impl<'a> Samples<'a> {
         let dim = Some(self.problem.dim()).filter(|&dim| dim > 3)?;
         let spreads = self.paths.each_ref().map(|paths| {
             let shown = (0..dim).step_by(dim.div_ceil(1000)).filter(|_| !paths.is_empty());
-            shown.map(|index| ((index + 1) as f64, self.spread(paths, paths.times().len() - 1, index))).collect::<Vec<_>>()
+            shown
+                .map(|index| ((index + 1) as f64, self.spread(paths, paths.times().len() - 1, index)))
+                .collect::<Vec<_>>()
         });
         let edges = spreads.iter().flatten().flat_map(|(_, (mean, deviation))| [mean - deviation, mean + deviation]);
         let (x, y) = (Axis::new("coordinate", 1.0, dim as f64), Axis::around("mean ± standard deviation", edges, 0.08));
         let mut plot = Plot::new("Every coordinate at the end", x, y);
         for (spreads, (name, _, colour)) in spreads.iter().zip(KINDS).filter(|(spreads, _)| !spreads.is_empty()) {
-            let edge = |sign: f64| spreads.iter().map(move |(index, (mean, deviation))| [*index, mean + sign * deviation]);
+            let edge =
+                |sign: f64| spreads.iter().map(move |(index, (mean, deviation))| [*index, mean + sign * deviation]);
             plot.area(edge(1.0).chain(edge(-1.0).rev()), colour);
             plot.line(edge(0.0), colour, 1.8, 1.0);
             plot.key(name, colour);

@@ -16,7 +16,8 @@ pub const FREE: &str = "#343a40";
 pub const SERIES: [&str; 6] = ["#1864ab", "#2b8a3e", "#d9480f", "#862e9c", "#0b7285", "#a61e4d"];
 
 /// From low to high. All are light enough for dark lines to show on them.
-const SHADES: [[f64; 3]; 4] = [[255.0, 253.0, 231.0], [209.0, 236.0, 206.0], [146.0, 205.0, 212.0], [116.0, 152.0, 201.0]];
+const SHADES: [[f64; 3]; 4] =
+    [[255.0, 253.0, 231.0], [209.0, 236.0, 206.0], [146.0, 205.0, 212.0], [116.0, 152.0, 201.0]];
 const BANDS: usize = 11;
 
 #[derive(Clone)]
@@ -42,7 +43,9 @@ impl Plot {
     /// A line through the points, with a gap at each that is not finite.
     pub fn line(&mut self, points: impl IntoIterator<Item = [f64; 2]>, colour: &str, width: f64, opacity: f64) {
         let path = path(points.into_iter().map(|point| self.pixel(point)));
-        self.inside += &format!(r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-opacity="{opacity}"/>"#);
+        self.inside += &format!(
+            r#"<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}" stroke-opacity="{opacity}"/>"#
+        );
     }
 
     pub fn area(&mut self, outline: impl IntoIterator<Item = [f64; 2]>, colour: &str) {
@@ -52,7 +55,9 @@ impl Plot {
 
     pub fn dot(&mut self, point: [f64; 2], colour: &str, radius: f64) {
         if let Some([x, y]) = Some(self.pixel(point)).filter(|pixel| pixel.iter().all(|at| at.is_finite())) {
-            self.inside += &format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}" fill="{colour}" stroke="white" stroke-width="0.8"/>"#);
+            self.inside += &format!(
+                r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}" fill="{colour}" stroke="white" stroke-width="0.8"/>"#
+            );
         }
     }
 
@@ -77,9 +82,17 @@ impl Plot {
         let levels = contour::levels(values, BANDS);
         let height = SIDE / (levels.len() + 1) as f64;
         for (band, level) in [f64::NEG_INFINITY].iter().chain(&levels).enumerate() {
-            let (colour, top) = (shade(band as f64 / levels.len().max(1) as f64), TOP + SIDE - (band + 1) as f64 * height);
-            self.region(values, *level, &format!(r#"fill="{colour}" stroke="white" stroke-opacity="0.5" stroke-width="0.6""#));
-            self.outside += &format!(r#"<rect x="{}" y="{top:.1}" width="11" height="{height:.1}" fill="{colour}"/>"#, LEFT + SIDE + 8.0);
+            let (colour, top) =
+                (shade(band as f64 / levels.len().max(1) as f64), TOP + SIDE - (band + 1) as f64 * height);
+            self.region(
+                values,
+                *level,
+                &format!(r#"fill="{colour}" stroke="white" stroke-opacity="0.5" stroke-width="0.6""#),
+            );
+            self.outside += &format!(
+                r#"<rect x="{}" y="{top:.1}" width="11" height="{height:.1}" fill="{colour}"/>"#,
+                LEFT + SIDE + 8.0
+            );
             let (label, y) = match band {
                 0 if levels.is_empty() => (short(values[0], 4), top + height / 2.0),
                 0 => continue,
@@ -100,7 +113,8 @@ impl Plot {
 
     fn region(&mut self, values: &[f64], level: f64, style: &str) {
         let closed = |outline: Vec<[f64; 2]>| path(outline.into_iter().map(on_screen)) + "Z";
-        let outlines: String = contour::outlines(values, level).into_iter().filter(|outline| outline.len() > 2).map(closed).collect();
+        let outlines: String =
+            contour::outlines(values, level).into_iter().filter(|outline| outline.len() > 2).map(closed).collect();
         self.inside += &format!(r#"<path d="{outlines}" fill-rule="evenodd" {style}/>"#);
     }
 
@@ -113,10 +127,12 @@ impl Plot {
         for &(point, vector) in arrows {
             let ([x, y], [u, v]) = (self.pixel(point), slant(vector));
             let scale = longest * SIDE * (u.hypot(v) / typical).min(1.0).sqrt() / u.hypot(v);
-            let at = |along: f64, across: f64| [x + scale * (along * u - across * v), y + scale * (along * v + across * u)];
+            let at =
+                |along: f64, across: f64| [x + scale * (along * u - across * v), y + scale * (along * v + across * u)];
             marks += &path([at(-0.5, 0.0), at(0.5, 0.0), [f64::NAN; 2], at(0.2, 0.17), at(0.5, 0.0), at(0.2, -0.17)]);
         }
-        self.inside += &format!(r#"<path d="{marks}" fill="none" stroke="{FREE}" stroke-width="1.1" stroke-linecap="round"/>"#);
+        self.inside +=
+            &format!(r#"<path d="{marks}" fill="none" stroke="{FREE}" stroke-width="1.1" stroke-linecap="round"/>"#);
     }
 
     /// The marks of the whole plot, with its top left corner at the origin.
@@ -155,7 +171,9 @@ impl Plot {
 pub fn side_by_side<'a>(plots: impl IntoIterator<Item = &'a Plot>) -> String {
     let plots: Vec<&Plot> = plots.into_iter().collect();
     let titles = escaped(&plots.iter().map(|plot| &*plot.title).collect::<Vec<_>>().join("; "));
-    let placed = |(place, plot): (usize, &&Plot)| format!("<g transform=\"translate({})\">{}</g>\n", place * WIDTH, plot.marks());
+    let placed = |(place, plot): (usize, &&Plot)| {
+        format!("<g transform=\"translate({})\">{}</g>\n", place * WIDTH, plot.marks())
+    };
     let (width, marks): (usize, String) = (plots.len() * WIDTH, plots.iter().enumerate().map(placed).collect());
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{HEIGHT}" viewBox="0 0 {width} {HEIGHT}">{SIGNATURE}
@@ -189,6 +207,8 @@ fn text([x, y]: [f64; 2], anchor: &str, words: &str, style: &str) -> String {
 fn shade(share: f64) -> String {
     let place = share * (SHADES.len() - 1) as f64;
     let below = (place as usize).min(SHADES.len() - 2);
-    let mix = |channel: usize| SHADES[below][channel] + (place - below as f64) * (SHADES[below + 1][channel] - SHADES[below][channel]);
+    let mix = |channel: usize| {
+        SHADES[below][channel] + (place - below as f64) * (SHADES[below + 1][channel] - SHADES[below][channel])
+    };
     format!("#{:02x}{:02x}{:02x}", mix(0) as u8, mix(1) as u8, mix(2) as u8)
 }

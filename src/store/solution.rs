@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Error;
 use crate::model::Problem;
-use crate::numeric::Batch;
+use crate::numeric::{Batch, Estimate};
 use crate::policy::{Evaluation, Policy, Program, Time};
 use crate::simulate::{self, Simulation};
 use crate::solve::Summary;
@@ -62,6 +62,16 @@ impl Solution {
     /// The control far from the horizon.
     pub fn long_run_control(&self, state: &[f64]) -> Result<Vec<f64>, Error> {
         Ok(self.eval_long_run(&single(state))?.control.point(0))
+    }
+
+    /// The long-run cost of a unit of time, `λ₀ / 2β²`.
+    pub fn cost_rate(&self) -> Option<Estimate> {
+        Some(self.summary.lambda0?.scaled(self.problem.cost_rate(1.0)))
+    }
+
+    /// The rate at which the control tends to the long-run one, `(λ₁ − λ₀) / 2β`.
+    pub fn decay_rate(&self) -> Option<Estimate> {
+        Some((self.summary.lambda1? + self.summary.lambda0?.scaled(-1.0)).scaled(self.problem.decay_rate(1.0)))
     }
 
     /// Runs the controlled process.

@@ -57,7 +57,11 @@ impl Passage<'_> {
             _ if found.contains(char::is_control) => "a control character".into(),
             _ => format!("`{found}`"),
         };
-        let expected = if before.is_empty() { "a declaration" } else { expected(wanted) };
+        let expected = match before {
+            "" => "a declaration",
+            _ if KEYWORDS.contains(&before) => "a name",
+            _ => expected(wanted),
+        };
         let error = Error::at(span, format!("expected {expected}, found {shown}"), format!("expected {expected}"));
         match self.fix(before, rest, wanted) {
             Some(help) => error.with_help(help),
@@ -157,7 +161,7 @@ fn misplaced_opening(opening: &str, found: &str) -> String {
         (_, "E" | "f" | "g" | "drift", "(") => format!("a setting takes no arguments: write `{opening} = …`"),
         (_, _, "(") => format!("a function is declared with `fn`: `fn {opening}(s) = …`"),
         (_, _, "[") => format!("give the whole vector at once: `{opening} = [1, 2]`"),
-        (Some(keyword), ..) => format!("did you mean `{keyword}`?"),
+        (Some(keyword), ..) => format!("did you mean `{keyword}` for `{opening}`?"),
         _ => "a line starts with `state`, `param`, `let`, `fn` or `use`, or is a setting such as `E = …`".into(),
     }
 }
