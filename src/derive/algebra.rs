@@ -8,8 +8,9 @@ use crate::symbolic::{Expr, Graph, Node, Rational};
 /// A term in one variable is multiplied out if that gives at most this many terms.
 const LONGEST_LOCAL: usize = 8;
 
-/// Products of two terms that an expansion may form: a floor, and so many for each node of the formula.
-const BUDGET: (usize, usize) = (4000, 12);
+/// Products of two terms that an expansion may form: a floor, and so many for each term of the formula.
+const BUDGET: (usize, usize) = (4000, 6);
+const LARGEST_BUDGET: usize = 300_000;
 
 /// The sums that a sketch keeps whole.
 #[derive(Default)]
@@ -34,20 +35,32 @@ impl Kept {
     }
 
     /// With `fold_all`, a sum with no name is put together again even where it is only added.
-    pub fn expanded(&self, graph: &mut Graph, node: Node, fold_all: bool) -> Option<Node> {
-        let node = self.opened(graph, node);
-        let mut expander = Expander::new(BUDGET.0 + BUDGET.1 * graph.reachable(&[node]).len());
-        let polynomial = expander.expand(graph, node, &|_| false)?;
-        let mut terms: FxHashMap<Monomial, Rational> =
-            polynomial.terms().map(|(m, c)| (m.clone(), c.clone())).collect();
-        for (power, meaning) in &self.scalars {
-            if let Some(meaning) = expander.expand(graph, *meaning, &|_| false) {
-                fold(&mut terms, power, &meaning, fold_all || !self.unnamed.contains_key(&power.0));
+    pub fn expanded(&self, graph: &mut Graph, nodes: &[Node], fold_all: bool) -> Option<Vec<Node>> {
+        let nodes: Vec<Node> = nodes.iter().map(|&node| self.opened(graph, node)).collect();
+        let below = graph.reachable(&nodes);
+        let size: usize = below.iter().map(|&node| graph.term_count(node)).sum();
+        let mut expander = Expander::new((BUDGET.0 + BUDGET.1 * size).min(LARGEST_BUDGET));
+        let polynomials: Vec<Polynomial> =
+            nodes.iter().map(|&node| expander.expand(graph, node, &|_| false)).collect::<Option<_>>()?;
+        let is_wanted = |variable: &Node| !self.unnamed.contains_key(variable) || below.binary_search(variable).is_ok();
+        let wanted = self.scalars.iter().filter(|((variable, _), _)| is_wanted(variable));
+        let meanings: Vec<_> = wanted
+            .filter_map(|(power, meaning)| Some((power, expander.expand(graph, *meaning, &|_| false)?)))
+            .collect();
+        let fold_each = |polynomial: Polynomial| {
+            let mut fitting = meanings.iter().filter(|(_, meaning)| meaning.len() <= polynomial.len() + 1).peekable();
+            if fitting.peek().is_none() {
+                return polynomial.to_node(graph);
             }
-        }
-        let mut folded = Polynomial::default();
-        terms.into_iter().for_each(|(monomial, coefficient)| folded.add_term(monomial, coefficient));
-        Some(folded.to_node(graph))
+            let mut terms = polynomial.terms().map(|(monomial, weight)| (monomial.clone(), weight.clone())).collect();
+            fitting.for_each(|(power, meaning)| {
+                fold(&mut terms, power, meaning, fold_all || !self.unnamed.contains_key(&power.0))
+            });
+            let mut folded = Polynomial::default();
+            terms.into_iter().for_each(|(monomial, coefficient)| folded.add_term(monomial, coefficient));
+            folded.to_node(graph)
+        };
+        Some(polynomials.into_iter().map(fold_each).collect())
     }
 
     /// Multiplies out the terms in one variable, here and in the sums that are factors of the other terms.

@@ -24,8 +24,10 @@ impl Chain<'_> {
         let mut partials = graph.gradient(node);
         // The derivative by a sum goes into that of each of its terms, so it pays to have it short.
         for (variable, partial) in &mut partials {
-            if self.gradients[*variable].len() > 1 && graph.term_count(*partial) > 2 {
-                let folded = self.kept.expanded(graph, *partial, true);
+            if self.kept.scalars.iter().any(|((scalar, _), _)| *graph.expr(*scalar) == Expr::Var(*variable))
+                && graph.term_count(*partial) > 2
+            {
+                let folded = self.kept.expanded(graph, &[*partial], true).map(|nodes| nodes[0]);
                 *partial =
                     folded.filter(|&folded| graph.term_count(folded) < graph.term_count(*partial)).unwrap_or(*partial);
             }

@@ -114,8 +114,7 @@ impl<'a> Writer<'a> {
 
     fn collected(&mut self, label: &'static str, nodes: Vec<Node>) -> Subject {
         let graph = &mut self.sketch.graph;
-        let expanded: Option<Vec<Node>> =
-            nodes.iter().map(|&node| self.kept.expanded(graph, node, nodes.len() > 1)).collect();
+        let expanded = self.kept.expanded(graph, &nodes, nodes.len() > 1);
         let tidied: Vec<Node> = nodes.iter().map(|&node| self.kept.tidied(graph, node, 1)).collect();
         let mut forms: Vec<Vec<Node>> = expanded.into_iter().chain([tidied]).collect();
         forms.dedup();

@@ -62,14 +62,22 @@ impl Graph {
                 columns.entry(column).or_default().push(self.weighted_product(factor, value));
             }
         }
-        let sums = columns.into_iter().map(|(column, terms)| (column, self.combine(terms)));
+        let sums = columns.into_iter().map(|(column, terms)| (column, self.combine_sparing(terms)));
         sums.filter(|(_, sum)| *sum != Node::ZERO).collect()
     }
 
     /// `Σ aᵢ bᵢ`.
     pub fn dot(&mut self, pairs: impl IntoIterator<Item = (Node, Node)>) -> Node {
         let terms: Vec<Weighted> = pairs.into_iter().map(|(a, b)| self.weighted_product(a, b)).collect();
-        self.combine(terms)
+        self.combine_sparing(terms)
+    }
+
+    /// Many long sums stay shared: opening them in every row of `A (B x)` would take a product of the two matrices.
+    fn combine_sparing(&mut self, mut terms: Vec<Weighted>) -> Node {
+        let is_long = |(term, _): &Weighted| self.term_count(*term) > MOST_COPIES;
+        let is_dense = terms.iter().filter(|term| is_long(term)).count() > MOST_COPIES;
+        let shared = terms.extract_if(.., |term| is_dense && is_long(term)).collect();
+        self.combine_sharing(terms, shared)
     }
 
     fn weighted_product(&mut self, a: Node, b: Node) -> Weighted {
@@ -120,7 +128,8 @@ impl Graph {
         }
         let sums = entries.into_iter().map(|(index, terms)| {
             let whole = if let [only] = &terms[..] { Some(only.clone()) } else { None };
-            let sum = self.combine(terms);
+            let is_long = whole.as_ref().is_some_and(|(term, _)| self.term_count(*term) > MOST_COPIES);
+            let sum = if is_long { self.combine_sharing(Vec::new(), terms) } else { self.combine_sparing(terms) };
             if let Some(whole) = whole.filter(|(term, weight)| self.term_count(*term) > 1 && !weight.is_one()) {
                 self.multiples.entry(sum).or_insert(whole);
             }

@@ -1,6 +1,6 @@
 //! What each form of the language means.
 
-use crate::support::{Folder, assert_close};
+use crate::support::{Folder, assert_close, repository};
 use socc::Override;
 
 /// The elements of an expression at `x = [0.5, -1, 2]`, after some declarations.
@@ -143,4 +143,15 @@ fn long_sums_and_long_chains_of_names_need_no_deep_stack() {
     let chain: String = (1..20_000).rev().map(|i| format!("let a{i} = a{} + 1\n", i - 1)).collect();
     let sum = vec!["x[3]"; 20_000].join(" + ");
     assert_values(&format!("{chain} let a0 = {sum}"), &[("a19999", &[59_999.0])], 0.0);
+}
+
+#[test]
+fn the_manuals_listings_load_and_derive_as_it_says() {
+    let [language, stdlib] =
+        ["language", "stdlib"].map(|page| std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap());
+    let listing =
+        |page: &str| socc::parse(page.split("```soc").nth(1).unwrap().split("```").next().unwrap(), &[]).unwrap();
+    let derived = socc::derive::text(&socc::derive::derivation(&listing(&language)));
+    assert!(derived.lines().all(|line| language.contains(line)), "{derived}");
+    assert_eq!(listing(&stdlib).dim(), 2);
 }

@@ -3,6 +3,7 @@
 mod derive;
 mod language;
 mod messages;
+mod report;
 mod stdlib;
 mod support;
 mod symbolic;

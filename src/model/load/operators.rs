@@ -148,6 +148,10 @@ impl<'a> Evaluator<'a> {
         let value = match (factors, factors.iter().try_fold(1, times_whole)) {
             ([(only, _)], _) => only.clone(),
             (_, Some(product)) => Value::Whole(product),
+            ([first, (Value::Whole(number @ 1..), _)], _) if divides[1] => {
+                let part = rational::ratio(1, number.unsigned_abs());
+                self.map(std::slice::from_ref(first), span, |this, nodes| Ok(this.graph.scale(nodes[0], &part)))?
+            }
             _ => self.map(factors, span, |this, nodes| {
                 let factor = |(&node, &divides): (&Node, &bool)| {
                     if divides { this.power_of(node, Rational::NEG_ONE, span) } else { Ok(node) }
@@ -217,7 +221,7 @@ impl<'a> Evaluator<'a> {
         let pairs: Vec<(Node, Node)> = pairs.filter(|&(a, b)| a != Node::ZERO && b != Node::ZERO).collect();
         let length = |&(a, b): &(Node, Node)| match (self.graph.rational(a), self.graph.rational(b)) {
             (None, None) => 1,
-            _ => self.graph.term_count(a).max(self.graph.term_count(b)),
+            _ => self.graph.term_count(a).max(self.graph.term_count(b)).min(LONGEST_COPIED),
         };
         self.spend(pairs.iter().map(length).sum(), span)?;
         let sum = self.graph.dot(pairs);
