@@ -6,7 +6,7 @@ use serde_json::json;
 use socc::diagnostic::Error;
 use socc::kernel::Kernel;
 use socc::model::Problem;
-use socc::{derive, table};
+use socc::{check, derive, table};
 use std::path::{Path, PathBuf};
 
 const NO_POTENTIAL: &str = "there is no effective potential, since the drift was not shown to be a gradient";
@@ -30,7 +30,7 @@ enum Format {
 }
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
-    let problem = args.problem.load()?;
+    let problem = check::with_energy(&args.problem.load()?);
     match &args.at {
         Some(points) => print_values(problem, points, output)?,
         None => print_formulas(&problem, args.format, output)?,

@@ -21,8 +21,15 @@ pub(super) fn lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.lines().flat_map(|line| line.split('\r')).filter(|line| !line.chars().all(|letter| " \t,;\"".contains(letter)))
 }
 
+/// A spreadsheet's `#DIV/0!`, `#N/A` or `####` in the first column is a faulty row, not a comment.
 pub(super) fn is_comment(line: &str) -> bool {
-    line.trim_start().starts_with('#')
+    line.trim_start().strip_prefix('#').is_some_and(|rest| {
+        let first = rest.split([',', ';', '\t']).next().unwrap_or_default();
+        let is_fault = first.starts_with(char::is_uppercase)
+            && !first.contains(|letter: char| letter.is_lowercase() || letter == ' ');
+        let is_overflow = first.starts_with("##") && first.len() < rest.len() && first.trim_matches('#').is_empty();
+        !is_fault && !is_overflow
+    })
 }
 
 /// Whether a cell was meant as a number, even if it is a faulty one.
@@ -40,8 +47,8 @@ impl<'a> Layout<'a> {
     /// `None` if the text has no row of numbers.
     pub fn of(text: &'a str) -> Option<Layout<'a>> {
         let rows = || lines(text).filter(|line| !is_comment(line));
-        // The last line sets the form, since no title reaches it.
-        let last = rows().next_back()?;
+        // The last line with a digit sets the form, since no title reaches it.
+        let last = rows().rfind(|line| line.contains(|letter: char| letter.is_ascii_digit()))?;
         let mut layout = Layout { separator: separator(last.trim()), ..Layout::default() };
         let last = layout.cells(last);
         let margin = last.iter().take_while(|cell| cell.is_empty()).count();

@@ -55,12 +55,13 @@ fn every_usual_form_gives_the_same_points() {
 
 #[test]
 fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
         (b"", "no row of numbers"),
         (b"1,2\n3,x\n5,6", "points.csv:2:3"),
         (b"O.5,2\n3,4", "`O.5` is not a number"),
         (b"1,2\n3\n5,6", "this row has 1 value"),
         (b"1,2\n,4\n5,6", "empty cell"),
+        (b"1,2\n#DIV/0!,4", "`#DIV/0!` is not a number"),
         (b"1,nan", "not a finite number"),
         (b"0,1,2\n1,3,4", "if the first column is an index"),
         (b"0,1\n1.5,-2.0", "pandas"),
