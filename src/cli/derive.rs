@@ -30,7 +30,8 @@ enum Format {
 }
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
-    let problem = check::with_energy(&args.problem.load()?);
+    let problem = args.problem.load()?;
+    let problem = if problem.energy.is_some() { problem } else { check::with_energy(&problem) };
     match &args.at {
         Some(points) => print_values(problem, points, output)?,
         None => print_formulas(&problem, args.format, output)?,
@@ -40,6 +41,10 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
 
 fn print_formulas(problem: &Problem, format: Format, output: Output) -> Result<(), Error> {
     let equations = derive::derivation(problem);
+    if equations.is_empty() {
+        return Err(Error::file("the formulas are too large to write out")
+            .with_help("make the problem smaller with --set, or ask for values with --at"));
+    }
     let sides = equations.iter().map(|equation| equation.sides());
     let list: Vec<_> = sides.map(|(name, formula)| json!({"name": name, "formula": formula})).collect();
     output.result(&json!({"equations": list, "latex": derive::latex(&equations)}), || match format {

@@ -29,8 +29,12 @@ impl Kept {
             if !terms.iter().any(|(term, _)| self.unnamed.contains_key(term)) {
                 return node;
             }
-            node = graph
-                .combine(terms.into_iter().map(|(term, weight)| (*self.unnamed.get(&term).unwrap_or(&term), weight)));
+            let (unnamed, others): (Vec<_>, Vec<_>) =
+                terms.into_iter().partition(|(term, _)| self.unnamed.contains_key(term));
+            node = graph.combine_sharing(
+                unnamed.into_iter().map(|(term, weight)| (self.unnamed[&term], weight)).collect(),
+                others,
+            );
         }
     }
 
@@ -86,7 +90,7 @@ impl Kept {
             }
         };
         let list: Vec<_> = list.into_iter().map(tidy).collect();
-        graph.combine(list)
+        graph.combine_sparing(list)
     }
 }
 

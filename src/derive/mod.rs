@@ -23,6 +23,9 @@ const SMALL: usize = 3000;
 /// About a screen of text.
 const SHORT: usize = 3000;
 
+/// Formulas that take more bytes than this are not written out.
+const LARGEST: usize = 100 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     /// The `let`s that depend on the state.
@@ -35,7 +38,11 @@ pub enum Part {
 }
 
 /// The equations for `parts`, after those of any abbreviations. E and the potential are left out if E is not known.
+/// There are none for a problem of hundreds of thousands of terms.
 pub fn equations(problem: &Problem, parts: &[Part]) -> Vec<Equation> {
+    if problem.graph.bytes() > LARGEST {
+        return Vec::new();
+    }
     let origin = &problem.origin;
     let is_recovered = problem.energy.is_some() && origin.span(Setting::Drift).is_some();
     let has_tables =
@@ -55,7 +62,7 @@ pub fn equations(problem: &Problem, parts: &[Part]) -> Vec<Equation> {
         if best.as_ref().is_none_or(|(least, _)| length * weight < *least) {
             best = Some((length * weight, equations));
         }
-        if problem.graph.node_count() > SMALL && (length < SHORT || problem.graph.node_count() > 100 * SMALL) {
+        if problem.graph.node_count() > SMALL && (length < SHORT || problem.graph.bytes() > LARGEST / 10) {
             break;
         }
     }

@@ -123,6 +123,9 @@ pub fn equations(equations: &[Equation]) -> String {
         };
         format!("<div class=\"equation\">{pieces}{}</div>\n", equation.loops.iter().map(range).collect::<String>())
     };
+    if equations.is_empty() {
+        return "<p class=\"remark\">The formulas are too large to show.</p>".into();
+    }
     if equations.len() <= MOST_EQUATIONS {
         return equations.iter().map(line).collect();
     }

@@ -73,7 +73,7 @@ impl Graph {
     }
 
     /// Many long sums stay shared: opening them in every row of `A (B x)` would take a product of the two matrices.
-    fn combine_sparing(&mut self, mut terms: Vec<Weighted>) -> Node {
+    pub fn combine_sparing(&mut self, mut terms: Vec<Weighted>) -> Node {
         let is_long = |(term, _): &Weighted| self.term_count(*term) > MOST_COPIES;
         let is_dense = terms.iter().filter(|term| is_long(term)).count() > MOST_COPIES;
         let shared = terms.extract_if(.., |term| is_dense && is_long(term)).collect();
