@@ -1,0 +1,169 @@
+//! Levenberg–Marquardt steps, each judged on points that it was not fitted to.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::{Col, Mat, Par};
+use rayon::prelude::*;
+
+use super::gram_matrix;
+use crate::solve::neural::network::{LANES, Network, Row};
+
+/// A sum of squares, in parts of [`LANES`] residuals.
+pub trait Squares: Sync {
+    fn parts(&self) -> usize;
+
+    fn residuals(&self, network: &Network, part: usize) -> Row;
+
+    /// The residuals, and their derivatives by each weight.
+    fn linearised(&self, network: &Network, part: usize) -> (Row, Vec<Row>);
+
+    /// The mean square over the first `parts`; infinite if it is not a number.
+    fn loss(&self, network: &Network, parts: usize) -> f64 {
+        let parts = parts.min(self.parts());
+        let sum = |part| self.residuals(network, part).iter().map(|residual| residual * residual).sum::<f64>();
+        let total: f64 = (0..parts).into_par_iter().map(sum).collect::<Vec<_>>().iter().sum();
+        if total.is_nan() { f64::INFINITY } else { total / (parts * LANES) as f64 }
+    }
+}
+
+/// The least-squares problem for a step in the first weights.
+struct Normal {
+    /// JᵀJ, and Jᵀr in one more row.
+    gram: Mat<f64>,
+    /// What damping of 1 adds to the diagonal.
+    scales: Vec<f64>,
+}
+
+/// The Cholesky factor of a damped [`Normal`].
+struct Factor(Mat<f64>);
+
+impl Normal {
+    fn new(squares: &impl Squares, network: &Network, width: usize) -> Self {
+        let gram = gram_matrix(width + 1, squares.parts(), |part| {
+            let (residuals, mut columns) = squares.linearised(network, part);
+            columns.truncate(width);
+            columns.push(residuals);
+            columns
+        });
+        let mut scales = Vec::with_capacity(width);
+        for group in network.design.groups().into_iter().filter(|group| group.end <= width) {
+            let mean = group.clone().map(|index| gram[(index, index)]).sum::<f64>() / group.len() as f64;
+            let own = crate::solve::neural::knob("OWN", 0.0);
+            scales.extend(group.map(|index| {
+                (mean + 1e-200).powf(1.0 - own) * (gram[(index, index)] + 1e-3 * mean + 1e-200).powf(own)
+            }));
+        }
+        Normal { gram, scales }
+    }
+
+    /// The step, unless rounding has made the matrix indefinite.
+    fn solve(&self, damping: f64) -> Option<(Factor, Col<f64>)> {
+        let width = self.scales.len();
+        let mut matrix = self.gram.submatrix(0, 0, width, width).to_owned();
+        self.scales.iter().enumerate().for_each(|(index, scale)| matrix[(index, index)] += damping * scale);
+        let mut memory =
+            MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(width, Par::Seq, Default::default()));
+        llt::factor::cholesky_in_place(
+            matrix.as_mut(),
+            Default::default(),
+            Par::Seq,
+            MemStack::new(&mut memory),
+            Default::default(),
+        )
+        .ok()?;
+        let factor = Factor(matrix);
+        let step = factor.descent(Col::from_fn(width, |index| self.gram[(width, index)]));
+        Some((factor, step))
+    }
+}
+
+impl Factor {
+    fn descent(&self, mut gradient: Col<f64>) -> Col<f64> {
+        llt::solve::solve_in_place(self.0.as_ref(), gradient.as_mat_mut(), Par::Seq, MemStack::new(&mut []));
+        -gradient
+    }
+}
+
+fn stepped(network: &Network, step: &Col<f64>) -> Network {
+    network.stepped(&step.iter().copied().collect::<Vec<_>>())
+}
+
+/// Enough parts to tell a good step from a bad one.
+fn judged_parts(judge: &impl Squares) -> usize {
+    (judge.parts() / 3).max(32)
+}
+
+/// Fits the weights in which the network is linear, with as much damping as costs little accuracy:
+/// large weights that cancel would slow every later step. Returns the loss too.
+pub fn solve_linear<S: Squares>(network: &Network, train: &S, judge: &S) -> (Network, f64) {
+    let normal = Normal::new(train, network, network.design.linear_size());
+    let attempt = |&damping: &f64| Some(stepped(network, &normal.solve(damping)?.1));
+    let fits = [1e-3, 1e-5, 1e-7, 1e-10].par_iter().filter_map(attempt).collect::<Vec<_>>();
+    let judged = |fit: Network| (judge.loss(&fit, judged_parts(judge)), fit);
+    let fits: Vec<_> = [network.clone()].into_iter().chain(fits).map(judged).collect();
+    let least = fits.iter().fold(f64::INFINITY, |least, fit| least.min(fit.0));
+    fits.into_iter().find(|fit| fit.0 <= 1.5 * least).map_or((network.clone(), least), |(loss, fit)| (fit, loss))
+}
+
+pub struct Marquardt {
+    pub damping: f64,
+}
+
+impl Default for Marquardt {
+    fn default() -> Self {
+        Marquardt { damping: 1e-4 }
+    }
+}
+
+impl Marquardt {
+    /// One step. Returns the better network, and its loss on `judge` over the old one's.
+    pub fn step<S: Squares>(&mut self, network: &Network, train: &S, judge: &S) -> (Network, f64) {
+        let (normal, parts) = (Normal::new(train, network, network.design.size()), judged_parts(judge));
+        let before = judge.loss(network, parts);
+        for _ in 0..3 {
+            let dampings = [self.damping / 4.0, self.damping * 2.0];
+            let solved: Vec<_> =
+                dampings.par_iter().filter_map(|&damping| Some((damping, normal.solve(damping)?))).collect();
+            let straight: Vec<Network> = solved.iter().map(|(_, (_, step))| stepped(network, step)).collect();
+            let mut best = (before, None);
+            for ((damping, (factor, step)), mut gradient) in
+                solved.iter().zip(chord_gradients(train, network, &straight))
+            {
+                gradient
+                    .iter_mut()
+                    .zip(step.iter())
+                    .zip(&normal.scales)
+                    .for_each(|((sum, step), scale)| *sum += damping * scale * step);
+                let bent = stepped(network, &(step + factor.descent(gradient)));
+                let loss = judge.loss(&bent, parts);
+                if loss < best.0 {
+                    best = (loss, Some((*damping, bent)));
+                }
+            }
+            if let (loss, Some((damping, better))) = best {
+                self.damping = damping.max(1e-14);
+                return (better, loss / before);
+            }
+            self.damping = (self.damping * 30.0).min(1e2);
+        }
+        self.damping /= 1e3;
+        (network.clone(), 1.0)
+    }
+}
+
+/// The old Jacobian's product with the residuals after each step. Solving for it with the old factor bends the step
+/// along the curved valley in which a network's loss lies, at a small share of the cost of a new Jacobian.
+fn chord_gradients(train: &impl Squares, network: &Network, stepped: &[Network]) -> Vec<Col<f64>> {
+    let of_part = |part: usize| {
+        let columns = train.linearised(network, part).1;
+        let columns = faer::MatRef::from_column_major_slice(columns.as_flattened(), LANES, columns.len());
+        let residuals: Vec<Row> = stepped.iter().map(|stepped| train.residuals(stepped, part)).collect();
+        let mut product = Mat::zeros(columns.ncols(), stepped.len());
+        let residuals = faer::MatRef::from_column_major_slice(residuals.as_flattened(), LANES, stepped.len());
+        faer::linalg::matmul::matmul(&mut product, faer::Accum::Replace, columns.transpose(), residuals, 1.0, Par::Seq);
+        product
+    };
+    let parts: Vec<Mat<f64>> = (0..train.parts()).into_par_iter().map(of_part).collect();
+    let total = parts.into_iter().fold(Mat::zeros(network.design.size(), stepped.len()), |sum, part| sum + part);
+    total.col_iter().map(|column| column.to_owned()).collect()
+}

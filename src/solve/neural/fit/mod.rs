@@ -1,0 +1,9 @@
+//! Least squares on the residual, by damped Gauss–Newton steps.
+
+mod marquardt;
+mod normal;
+mod sample;
+
+pub use marquardt::{Marquardt, Squares, solve_linear};
+pub use normal::gram_matrix;
+pub use sample::{Anchor, Sample};

@@ -1,0 +1,12 @@
+//! Paths under a network's control. They measure its error, and supply the points on which it is trained.
+
+mod crowd;
+mod dynamics;
+mod measure;
+mod pool;
+mod stride;
+
+pub use crowd::{BINS, Crowd, Leg, Role};
+pub use dynamics::{Dynamics, Forces};
+pub use measure::Measure;
+pub use pool::{Draw, Pool};

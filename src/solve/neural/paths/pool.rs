@@ -1,0 +1,86 @@
+//! The points that paths have visited, from which training draws.
+
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use super::{Crowd, Role};
+use crate::numeric::random::Stream;
+use crate::solve::neural::network::{LANES, Points, Row, row};
+
+/// Points one after another: the time left, a weight, and the state.
+#[derive(Clone, Default)]
+pub struct Cloud(pub Vec<f64>);
+
+/// Points of one role.
+#[derive(Clone)]
+pub struct Draw {
+    pub role: Role,
+    pub points: Points,
+    pub weights: Row,
+}
+
+#[derive(Clone, Default)]
+pub struct Pool {
+    width: usize,
+    /// For each role, in random order.
+    clouds: [Cloud; Role::ALL.len()],
+    /// How many points of each role have been drawn. Draws go round, so that the next ones are fresh.
+    drawn: [usize; Role::ALL.len()],
+}
+
+impl Pool {
+    pub fn new(crowds: &[Crowd], random: &mut Stream) -> Self {
+        let width = 2 + crowds[0].state.len();
+        let cloud = |role: Role| {
+            let own = crowds.iter().filter(|crowd| crowd.role == role);
+            let mut points: Vec<&[f64]> = own.flat_map(|crowd| crowd.cloud.0.chunks(width)).collect();
+            points.shuffle(random);
+            Cloud(points.concat())
+        };
+        Pool { width, clouds: Role::ALL.map(cloud), drawn: Default::default() }
+    }
+
+    pub fn count(&self, role: Role) -> usize {
+        self.clouds[role as usize].0.len() / self.width.max(1)
+    }
+
+    fn point(&self, role: Role, index: usize) -> &[f64] {
+        &self.clouds[role as usize].0[index % self.count(role) * self.width..][..self.width]
+    }
+
+    fn gather(&self, role: Role, indices: [usize; LANES]) -> Draw {
+        let points = indices.map(|index| self.point(role, index));
+        let column = |column: usize| row(|lane| points[lane][column]);
+        Draw {
+            role,
+            points: Points { state: (2..self.width).map(column).collect(), left: column(0) },
+            weights: column(1),
+        }
+    }
+
+    /// The next points of one role, which must have some.
+    pub fn next(&mut self, role: Role) -> Draw {
+        self.drawn[role as usize] += LANES;
+        self.gather(role, std::array::from_fn(|lane| self.drawn[role as usize] + lane))
+    }
+
+    /// About `count` fresh points, of each role by its share, mixed evenly.
+    pub fn draw(&mut self, count: usize) -> Vec<Draw> {
+        let mut places: Vec<(f64, Role)> = Vec::new();
+        for role in Role::ALL.into_iter().filter(|&role| self.count(role) > 0) {
+            let draws = (role.share() * count as f64 / LANES as f64).ceil();
+            places.extend((0..draws as usize).map(|index| (index as f64 / draws, role)));
+        }
+        places.sort_by(|a, b| a.0.total_cmp(&b.0));
+        places.into_iter().map(|(_, role)| self.next(role)).collect()
+    }
+
+    /// Random states from which paths can go on, taken in turn from those of `roles` that have any.
+    pub fn states(&self, roles: &[Role], random: &mut Stream) -> Option<Vec<Row>> {
+        let roles: Vec<Role> = roles.iter().copied().filter(|&role| self.count(role) > 0).collect();
+        roles.first()?;
+        let points: Vec<&[f64]> =
+            roles.iter().cycle().take(LANES).map(|&role| self.point(role, random.r#gen::<u32>() as usize)).collect();
+        Some((2..self.width).map(|column| row(|lane| points[lane][column])).collect())
+    }
+}

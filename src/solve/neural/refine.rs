@@ -1,0 +1,197 @@
+//! The loop that both stages run: measure, grow if progress has slowed, and take some steps.
+
+use super::fit::{Marquardt, Sample};
+use super::network::{Clock, LANES, Network};
+use super::paths::{Measure, Pool, Role};
+use super::training::{MOST_WEIGHTS, Size, Training, batch_size};
+use crate::diagnostic::Error;
+use crate::numeric::Estimate;
+
+const STEPS_PER_ROUND: usize = 5;
+const MOST_ROUNDS: usize = 60;
+/// The multiplications that a final measurement may spend on precision beyond the least.
+const MEASURING_WORK: f64 = 3e10;
+
+/// What paths under a network showed.
+#[derive(Clone)]
+pub struct Survey<Details> {
+    pub pool: Pool,
+    pub measure: Measure,
+    /// The control's mean squared error over its mean square.
+    pub error: Estimate,
+    /// The standard error of the stage's main number, the cost or the eigenvalue, over its size.
+    pub imprecision: f64,
+    /// The steps that a measured crowd took.
+    pub steps: usize,
+    pub details: Details,
+}
+
+impl<Details> Survey<Details> {
+    fn with_pool_of(self, other: &mut Self) -> Self {
+        Survey { pool: std::mem::take(&mut other.pool), ..self }
+    }
+
+    fn bound(&self) -> f64 {
+        self.error.estimate + self.error.error
+    }
+}
+
+pub trait Stage {
+    const NAME: &'static str;
+    type Details: Clone;
+
+    /// `earlier` is the last survey's pool.
+    fn survey(
+        &mut self,
+        training: &mut Training,
+        network: &Network,
+        size: Size,
+        earlier: &Pool,
+    ) -> Survey<Self::Details>;
+
+    /// Another network to go on with, if the survey shows that more steps cannot help this one.
+    fn revise(
+        &mut self,
+        _: &mut Training,
+        _: &Network,
+        _: &mut Survey<Self::Details>,
+    ) -> Result<Option<Network>, Error> {
+        Ok(None)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub error: f64,
+    /// An error that will do once the model has become large.
+    pub acceptable: f64,
+    /// The wanted [`Survey::imprecision`].
+    pub precision: f64,
+}
+
+#[derive(Clone)]
+pub struct Trained<Details> {
+    pub network: Network,
+    pub level: usize,
+    pub survey: Survey<Details>,
+}
+
+/// The share of the goal that the error's upper estimate must come under.
+const SAFETY: f64 = 0.7;
+
+impl Goal {
+    pub fn is_met<Details>(&self, trained: &Trained<Details>) -> bool {
+        let large = trained.network.design.size() > 1000;
+        trained.survey.bound() <= SAFETY * if large { self.acceptable } else { self.error }
+    }
+}
+
+/// Measures with as many paths as the goal's precision needs and the work allows.
+pub fn confirm<S: Stage>(training: &mut Training, stage: &mut S, trained: &mut Trained<S::Details>, goal: Goal) {
+    let Trained { network, survey, .. } = trained;
+    let needed = (survey.measure.paths / LANES) as f64 * (survey.imprecision / goal.precision).powi(2);
+    let affordable = MEASURING_WORK / (network.work() * (survey.steps * LANES) as f64);
+    let crowds = needed.max(24.0).min(affordable).clamp(8.0, 256.0);
+    training.fineness = (crowds / affordable).clamp(0.4, 1.0);
+    *survey =
+        stage.survey(training, network, Size::new(batch_size(0), crowds as usize), &survey.pool).with_pool_of(survey);
+    training.fineness = 1.0;
+}
+
+fn pool_size(network: &Network) -> usize {
+    3 * batch_size(network.design.size())
+}
+
+/// Trains until the goal is met, nothing more is gained, or the monitor says stop. Returns the best network.
+pub fn refine<S: Stage>(
+    training: &mut Training,
+    stage: &mut S,
+    mut network: Network,
+    mut level: usize,
+    mut pool: Pool,
+    goal: Goal,
+) -> Result<Trained<S::Details>, Error> {
+    let (mut marquardt, mut best) = (Marquardt::default(), None::<Trained<S::Details>>);
+    // The loss's fall over the last round, the rounds at this size, and the best error before each growth.
+    let (mut fall, mut age, mut marks) = (f64::INFINITY, 0, Vec::new());
+    for round in 0.. {
+        let survey = stage.survey(training, &network, Size::new(pool_size(&network), 6), &pool);
+        let mut now = Trained { network, level, survey };
+        if goal.is_met(&now) && !training.monitor.should_stop() {
+            confirm(training, stage, &mut now, goal);
+        }
+        training.report(S::NAME, Some(now.survey.error.estimate));
+        if super::knob("DEBUG", 0.0) > 0.0 {
+            let sample = Sample::new(training.dynamics, &now.network, None, now.survey.pool.clone().draw(4000));
+            eprintln!(
+                "{:6.2}s {} r{round} L{level} P={} err {:.1e}±{:.0e} fall {fall:.2} damp {:.0e} rms {} steps {} paths {} {:?}",
+                training.monitor.seconds(),
+                S::NAME,
+                now.network.design.size(),
+                now.survey.error.estimate,
+                now.survey.error.error,
+                marquardt.damping,
+                sample.debug(&now.network),
+                now.survey.steps,
+                now.survey.measure.paths,
+                now.network.design.clock
+            );
+        }
+        let revised = stage.revise(training, &now.network, &mut now.survey)?;
+        if revised.is_none() && goal.is_met(&now) {
+            return Ok(now);
+        }
+        let (distance, leading) = (
+            now.survey.bound() / (SAFETY * goal.error),
+            best.take_if(|best| best.survey.bound() <= now.survey.bound()),
+        );
+        let leading = best.insert(leading.unwrap_or_else(|| now.clone())).survey.bound();
+        (network, pool) = (now.network, now.survey.pool);
+        if training.monitor.should_stop() || round == MOST_ROUNDS || pool.count(Role::Measured) == 0 {
+            break;
+        }
+        if let Some(revised) = revised {
+            (network, age, marks) = (revised, 0, Vec::new());
+        } else if age > 0 && fall.powf(super::knob("PATIENCE", 3.0)) < distance.max(1.5) && fall < 3.0 {
+            marks.push(leading);
+            let stalled = matches!(marks[..], [.., old, _, _, new] if new > super::knob("STALL", 0.6) * old);
+            let clock = match network.design.clock {
+                Clock::Window { length, layer, degree, pinned } => {
+                    Clock::Window { length, layer, degree: degree + super::knob("DSTEP", 1.0) as usize, pinned }
+                }
+                Clock::Still => Clock::Still,
+            };
+            let grown = training.grown(&network, &network.design, level + 1, clock, &mut pool)?;
+            if stalled {
+                break;
+            } else if grown.design.size() <= MOST_WEIGHTS {
+                (network, level, age) = (grown, level + 1, 0);
+            }
+        }
+        (network, fall) = descend(training, &mut marquardt, network, &mut pool);
+        age += 1;
+    }
+    let mut best = best.expect("every round leaves a best network");
+    if !training.monitor.should_stop() {
+        confirm(training, stage, &mut best, goal);
+    }
+    Ok(best)
+}
+
+/// One round of steps. Returns the factor by which the loss fell, at the pace of the later ones.
+fn descend(training: &Training, marquardt: &mut Marquardt, mut network: Network, pool: &mut Pool) -> (Network, f64) {
+    let count = batch_size(network.design.size());
+    let (mut train, mut ratios) = (Sample::new(training.dynamics, &network, None, pool.draw(count)), Vec::new());
+    while ratios.len() < super::knob("STEPS", STEPS_PER_ROUND as f64) as usize && !training.monitor.should_stop() {
+        let judge = Sample::new(training.dynamics, &network, None, pool.draw(count));
+        let ratio;
+        (network, ratio) = marquardt.step(&network, &train, &judge);
+        if super::knob("DEBUG", 0.0) > 1.0 {
+            eprintln!("   {:.2}s ratio {ratio:.3} damping {:.0e}", training.monitor.seconds(), marquardt.damping);
+        }
+        ratios.push(ratio);
+        train = judge;
+    }
+    let later = &ratios[ratios.len().min(1)..];
+    (network, later.iter().product::<f64>().powf(-(ratios.len() as f64) / later.len().max(1) as f64))
+}

@@ -1,0 +1,107 @@
+//! Runs the two stages of a solve: each is warmed up or resumed, and then refined.
+
+use super::ground::{self, Ground, GroundState};
+use super::horizon::{self, Details, Horizon};
+use super::network::Network;
+use super::paths::Pool;
+use super::refine::{Goal, Stage, Trained, confirm, refine};
+use super::resume::Resume;
+use super::training::{Size, Training, batch_size};
+use crate::diagnostic::Error;
+use crate::model::Problem;
+use crate::solve::{Correction, Options};
+use crate::symbolic::Node;
+
+pub struct Stages<'a> {
+    pub problem: &'a Problem,
+    pub options: &'a Options,
+    pub resume: Resume,
+}
+
+pub type Corrected = Trained<Details>;
+
+impl Stages<'_> {
+    fn first_level(&self) -> usize {
+        super::knob("LEVEL", 0.0) as usize
+    }
+
+    fn first_window(&self, training: &Training, horizon: f64) -> f64 {
+        let window = horizon - self.options.t_cut.unwrap_or(0.0);
+        window.min(4.0 * training.dynamics.time_scale(true))
+    }
+
+    fn horizon<'a>(&self, horizon: f64, ground: Option<(&'a GroundState, f64)>) -> Horizon<'a> {
+        Horizon { horizon, ground, window: self.options.t_cut.map(|cut| horizon - cut), tol: self.options.tol }
+    }
+
+    /// Learns the ground state, or only measures it if it is `known`. `leads` says that a correction will follow.
+    pub fn ground(
+        &self,
+        training: &mut Training,
+        known: Option<Node>,
+        leads: bool,
+    ) -> Result<(Ground, GroundState), Error> {
+        let tol = self.options.tol;
+        let goal = Goal { error: tol / 10.0, acceptable: tol / 3.0, precision: tol / 10.0 };
+        let blank = ground::blank(self.problem, known.unwrap_or(Node::ZERO))?;
+        let mut stage = Ground::new(4.0 * training.dynamics.time_scale(false));
+        let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
+        let revived = saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten();
+        let level = saved.filter(|_| revived.is_some()).map_or(self.first_level(), |saved| saved.level);
+        let (network, pool) = match revived {
+            Some(network) => {
+                stage.duration = self.resume.settling;
+                let pool = stage.survey(training, &network, Size::new(batch_size(0), 4), &Pool::default()).pool;
+                (network, pool)
+            }
+            None if known.is_some() => (blank.clone(), stage.settle(training, &blank)),
+            None => stage.warm_up(training, &blank, level)?,
+        };
+        if let Some(horizon) = self
+            .problem
+            .horizon
+            .filter(|_| leads && known.is_none() && self.problem.graph.value(self.problem.terminal_cost).is_none())
+        {
+            let survey = stage.survey(training, &network, Size::new(batch_size(0), 4), &pool);
+            let rough = Trained { network: network.clone(), level, survey };
+            let blank = horizon::blank(self.problem, Some(&network), self.first_window(training, horizon))?;
+            stage.destinations = Horizon { tol: 1e-2, ..self.horizon(horizon, Some((&rough, stage.duration))) }
+                .warm_up(training, &blank, 0)?
+                .1;
+        }
+        let trained = refine(training, &mut stage, network, level, pool, goal)?;
+        Ok((stage, trained))
+    }
+
+    /// Learns the value over the last stretch of time, or over the whole horizon if there is no `ground`.
+    pub fn correction(
+        &self,
+        training: &mut Training,
+        horizon: f64,
+        ground: Option<(&GroundState, f64)>,
+    ) -> Result<Corrected, Error> {
+        let tol = self.options.tol;
+        let goal = Goal { error: tol, acceptable: tol, precision: tol / 20.0 };
+        let (mut stage, window) = (self.horizon(horizon, ground), self.first_window(training, horizon));
+        let base: Option<&Network> = ground.map(|(ground, _)| &ground.network);
+        let uncorrected = self.options.correction == Some(Correction::None) || window <= 0.0;
+        let blank = horizon::blank(self.problem, base, if uncorrected { horizon } else { window })?;
+        if uncorrected {
+            stage.window = Some(0.0);
+            let survey = stage.survey(training, &blank, Size::new(batch_size(0), 4), &Pool::default());
+            let mut trained = Trained { network: blank, level: 0, survey };
+            confirm(training, &mut stage, &mut trained, goal);
+            return Ok(trained);
+        }
+        let saved = self.resume.correction.as_ref();
+        let (network, level, pool) =
+            match saved.map(|saved| saved.revive(&blank, stage.longest())).transpose()?.flatten() {
+                Some(network) => (network, saved.map_or(0, |saved| saved.level), Pool::default()),
+                None => {
+                    let (network, pool) = stage.warm_up(training, &blank, self.first_level())?;
+                    (network, self.first_level(), pool)
+                }
+            };
+        refine(training, &mut stage, network, level, pool, goal)
+    }
+}
