@@ -8,6 +8,7 @@ mod chain_rule;
 mod equation;
 mod layout;
 mod pattern;
+mod reading;
 mod roll;
 mod writer;
 

@@ -96,7 +96,7 @@ impl Pattern {
     }
 
     /// A key that orders patterns alike wherever along a chain they stand.
-    fn order(&self) -> (Reverse<usize>, Vec<(usize, Vec<Index>)>, Pattern) {
+    fn order(&self) -> impl Ord + use<> {
         let (loops, mut elements) = (self.loops(), Vec::new());
         if let Pattern::Over { ends, .. } = self {
             elements.push((0, ends.to_vec()));

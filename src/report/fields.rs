@@ -125,21 +125,21 @@ impl<'a> Fields<'a> {
         let between = ((LARGEST_BATCH / problem.dim()).isqrt() / ARROWS).clamp(1, MOST_BETWEEN);
         let size = ARROWS * between + 1;
         let grid = |time| self.grid(&[(coordinates[0], &x), (coordinates[1], &y)], size, time);
-        let shaded = |title: &str, values: &[f64]| {
+        let shaded = |title: &str, values: &[f64], flagged: &[bool]| {
             let mut plot = Plot::new(title, x.clone(), y.clone());
-            plot.contours(values);
+            plot.contours(values, flagged);
             plot
         };
         let points = grid(self.half_way());
         let values: Vec<Batch> = self.formulas.iter().map(|(.., kernel)| kernel.eval(&points)).collect();
         let formula = |((name, title, _), values): (&(&'static str, &str, Kernel), &Batch)| {
-            Figure::new(name, shaded(title, values.data()))
+            Figure::new(name, shaded(title, values.data(), &[]))
         };
         let mut figures: Vec<Figure> = self.formulas.iter().zip(&values).map(formula).collect();
         for (kind, (name, title, _)) in KINDS.into_iter().enumerate() {
             let mut plot = match (self.formulas.first(), values.first()) {
                 (Some((_, ground, _)), Some(values)) => {
-                    shaded(&format!("{title}, on the {}", lowered(ground)), values.data())
+                    shaded(&format!("{title}, on the {}", lowered(ground)), values.data(), &[])
                 }
                 _ => Plot::new(title, x.clone(), y.clone()),
             };
@@ -156,8 +156,10 @@ impl<'a> Fields<'a> {
             let marked = (0..points.len())
                 .filter(|point| point % size % between == between / 2 && point / size % between == between / 2);
             let arrows: Vec<_> = marked.map(|point| (pair(&points, point), pair(&control, point))).collect();
-            let mut plots =
-                [shaded(&format!("Value {when}"), &value), shaded(&format!("Control and its size {when}"), &strengths)];
+            let mut plots = [
+                shaded(&format!("Value {when}"), &value, &extrapolated),
+                shaded(&format!("Control and its size {when}"), &strengths, &extrapolated),
+            ];
             plots[1].arrows(&arrows, 0.85 / ARROWS as f64);
             for (name, mut plot) in ["value", "control"].into_iter().zip(plots) {
                 plot.veil(&extrapolated, "extrapolated");
@@ -171,8 +173,8 @@ impl<'a> Fields<'a> {
 /// The range of the values, less steep walls and poles that would flatten the rest.
 fn without_far_ends(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let [least, low, high, greatest] = quantiles(values, [0.0, 0.15, 0.85, 1.0])[..] else { return Vec::new() };
-    let reach = if high > low { 1.5 * (high - low) } else { f64::INFINITY };
-    vec![least.max(low - 3.0 * reach), greatest.min(high + reach)]
+    let reach = if high > low { high - low } else { f64::INFINITY };
+    vec![least.max(low - 5.0 * reach), greatest.min(high + reach)]
 }
 
 fn lowered(title: &str) -> String {

@@ -78,8 +78,11 @@ impl Plot {
     }
 
     /// Filled contours of values on a square grid that spans the frame, with their scale beside it.
-    pub fn contours(&mut self, values: &[f64]) {
-        let levels = contour::levels(values, BANDS);
+    /// The bands are chosen for the nodes that are not `flagged`, if there are enough of those.
+    pub fn contours(&mut self, values: &[f64], flagged: &[bool]) {
+        let trusted: Vec<f64> =
+            values.iter().zip(flagged).filter(|(_, flag)| !**flag).map(|(value, _)| *value).collect();
+        let levels = contour::levels(if trusted.len() > 10 * BANDS { &trusted } else { values }, BANDS);
         let height = SIDE / (levels.len() + 1) as f64;
         for (band, level) in [f64::NEG_INFINITY].iter().chain(&levels).enumerate() {
             let (colour, top) =

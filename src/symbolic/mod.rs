@@ -5,6 +5,7 @@ mod calculus;
 mod formula;
 mod func;
 mod graph;
+mod laplacian;
 pub mod polynomial;
 pub mod rational;
 mod stored;

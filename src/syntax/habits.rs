@@ -11,7 +11,8 @@ const RESERVED: [&str; 8] = ["if", "then", "else", "for", "in", "and", "or", "no
 
 /// What the text at the fault may begin with, and the fix.
 const SYMBOLS: &[(&[&str], &str)] = &[
-    (&["\u{FFFD}", "\0"], "the file is not UTF-8 text; save it as UTF-8"),
+    (&["\u{FFFD}"], "the file is not UTF-8 text; save it as UTF-8"),
+    (&["␛"], "this is a control character; delete it"),
     (&["&"], "join conditions with `and`"),
     (&["‖", "∥"], "write `norm(x)` for the length of a vector"),
     (&["||"], "write `or` to join conditions, and `norm(x)` for the length of a vector"),

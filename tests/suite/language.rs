@@ -114,7 +114,7 @@ fn periodic_formulas_are_accepted_however_they_are_written() {
 #[test]
 fn overrides_replace_params_and_three_settings() {
     let source = "param d = 2 \n state x[d] \n beta = 1 / d";
-    let overrides = [Override::new("d", 3), Override::new("T", "2 * d"), Override::new("start", "1,2,3")];
+    let overrides = [Override::new("d", 3), Override::new("T", "2 / beta"), Override::new("start", "1,2,3")];
     let problem = socc::parse(source, &overrides).unwrap();
     assert_close(problem.beta, 1.0 / 3.0, 1e-16);
     assert_eq!((problem.horizon, problem.start.mean), (Some(6.0), vec![1.0, 2.0, 3.0]));

@@ -77,6 +77,9 @@ impl Program {
                 *entry = index;
             }
         }
+        for file in file..program.files.len() {
+            program.files[file].scope = program.files[0].scope.clone();
+        }
         program
     }
 
@@ -91,6 +94,8 @@ impl Program {
 
     fn add_source(&mut self, path: &Path, text: &str) -> usize {
         let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+        // Messages quote the source, and must not send its control codes to a terminal.
+        let text = text.replace(|letter: char| letter.is_control() && !letter.is_whitespace(), "␛");
         self.sources.push(Source { name: path.display().to_string(), text: text.into() });
         self.files.push(File { folder: path.parent().unwrap_or(path).into(), ..File::default() });
         self.sources.len() - 1
@@ -177,7 +182,6 @@ impl Program {
         let text = self.sources[file].text.clone();
         let end = text.find('=').unwrap_or_default();
         let name = Name::new(&text[..end], Span { file, start: 0, end });
-        self.files[file].scope = self.files[0].scope.clone();
         let body = syntax::parse_value(&text, file, end + 1)?;
         let is_param = |index: &&usize| matches!(self.definitions[**index].role, Role::Param);
         let param = self.files[0].scope.values.get(&name.text).filter(is_param).copied();
