@@ -12,8 +12,7 @@ use crate::symbolic::{Node, Sparse};
 
 /// The most blocks in which a witness is searched for.
 const MOST_SEARCHED: usize = 12;
-const TRIED: &str =
-    "dominating terms, leading forms and x·∇E gave no proof, and no ray or valley that was searched gave a witness";
+const TRIED: &str = "weighing the terms gave no proof, and searching rays and valleys no witness";
 
 /// A way out of one block.
 pub struct Opening {
@@ -21,6 +20,8 @@ pub struct Opening {
     pub escape: Escape,
     /// The potential stays low on a tube round the curve, so noise does not close the way.
     pub wide: bool,
+    /// The potential falls, and f has no floor either. With a floor, f bounds the operator from below.
+    pub rewarded: bool,
 }
 
 pub struct Confinement {
@@ -74,7 +75,7 @@ impl Study {
             (None, Some(pit)) => self.pole_finding("the potential", pit, ""),
             _ if !proved.bounded_below => Finding::unknown(TRIED),
             _ if symmetric => Finding::holds("each negative term is bounded, or outgrown by the positive ones"),
-            _ => Finding::holds("the cost rate of a quadratic trial value is bounded below"),
+            _ => Finding::holds("for some V = t|x|², the cost rate 𝒦V is bounded below"),
         };
         let growing = match escape {
             _ if !(0..self.dim()).any(|variable| self.is_free(variable)) => {
@@ -83,9 +84,7 @@ impl Study {
             Some(escape) => escape,
             None if proved.growth.is_none() => Finding::unknown(TRIED),
             None if symmetric => Finding::holds("the potential tends to +∞ in every direction"),
-            None => Finding::holds(
-                "with no gradient there is no potential, but the cost rate of a quadratic trial value tends to +∞ in every direction",
-            ),
+            None => Finding::holds("for some V = t|x|², the cost rate 𝒦V tends to +∞ in every direction"),
         };
         Confinement { parts: [local, below, growing], potential, blocks, poles, openings, inward }
     }
@@ -126,7 +125,7 @@ impl Study {
     fn openings(&mut self, blocks: &[Block], proofs: &[Proved]) -> Vec<Opening> {
         let mut open: Vec<usize> = (0..blocks.len()).filter(|&index| proofs[index].growth.is_none()).collect();
         open.sort_by_key(|&index| (proofs[index].bounded_below, blocks[index].claim.sum != Node::ZERO));
-        let mut openings = Vec::new();
+        let (mut openings, rank) = (Vec::new(), |opening: &Opening| (!opening.escape.tail.falls(), !opening.wide));
         for index in open.into_iter().take(MOST_SEARCHED) {
             let (sum, mut widths) = (blocks[index].claim.sum, Vec::new());
             let is_worst = |study: &mut Self, escape: &Escape| {
@@ -145,10 +144,20 @@ impl Study {
                 wide && (escape.tail.falls() || proofs[index].bounded_below) || widths.len() > 2 * MOST_SEARCHED
             };
             let escapes = self.escapes(sum, &blocks[index].variables, is_worst);
-            let found = escapes.into_iter().zip(widths).map(|(escape, wide)| Opening { block: index, escape, wide });
-            openings.extend(found.min_by_key(|opening| (!opening.escape.tail.falls(), !opening.wide)));
+            let has_floor =
+                escapes.iter().all(|it| !it.tail.falls()) || self.is_bounded_below(blocks[index].running_cost);
+            let opening = |(escape, wide): (Escape, bool)| Opening {
+                block: index,
+                rewarded: escape.tail.falls() && !has_floor,
+                escape,
+                wide,
+            };
+            let mut found: Vec<Opening> = escapes.into_iter().zip(widths).map(opening).collect();
+            found.sort_by_key(rank);
+            found.dedup_by_key(|opening| opening.escape.tail.falls());
+            openings.extend(found);
         }
-        openings.sort_by_key(|opening| (!opening.escape.tail.falls(), !opening.wide));
+        openings.sort_by_key(rank);
         openings
     }
 
@@ -168,19 +177,17 @@ impl Study {
         let (witness, way) = (self.witness("the potential", potential, &curve), self.describe(&curve));
         let settings = [Setting::RunningCost, Setting::Energy, Setting::Drift];
         if !escape.tail.falls() {
-            let reason = format!("the potential does not grow along {way}: it is {}", witness.values());
-            let help = "add a term to f or to E that grows along this way, such as a small multiple of the square of a coordinate that runs off; if that coordinate is an angle, give it a `period`";
+            let reason = format!("the potential does not grow {way}: it is {}", witness.values());
+            let help = "add a term to f or to E that grows this way, such as a small multiple of the square of a coordinate that runs off; if that coordinate is an angle, give it a `period`";
             return Finding::violated(reason, witness, help)
                 .at(self.spans(&settings, |_, _| false), "this does not hold the process back there");
         }
-        let reason = format!("the potential falls to -∞ {} along {way}: it is {}", escape.tail, witness.values());
+        let reason = format!("the potential falls to -∞ {} {way}: it is {}", escape.tail, witness.values());
         let falls = |study: &mut Self, term| {
             study.tail_along(term, &curve).is_some_and(|tail| tail.falls() && tail.scale >= escape.tail.scale)
         };
-        let help = format!(
-            "weaken or saturate the reward, or add a term to f that grows faster than it does ({})",
-            escape.tail
-        );
+
+        let help = "weaken or saturate what falls, or add a term to f that grows faster";
         Finding::violated(reason, witness, help).at(self.spans(&settings, falls), "this falls there")
     }
 }

@@ -3,7 +3,8 @@
 use super::finding::{Sample, Witness, list_coordinates};
 use super::study::Study;
 use super::tail::Tail;
-use crate::symbolic::{Expr, Node};
+use crate::symbolic::rational::ratio;
+use crate::symbolic::{Expr, Func, Node};
 
 /// Each coordinate as a formula in the parameter s.
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +12,8 @@ pub struct Curve {
     pub coordinates: Vec<Node>,
     /// The velocity, if the curve is a straight ray.
     pub direction: Option<Vec<Node>>,
+    /// Only whole values of s count, at which a ripple is always in the same phase.
+    pub stepped: bool,
 }
 
 impl Study {
@@ -22,7 +25,11 @@ impl Study {
             let (base, way) = (graph.number(base), graph.mul(speed, parameter));
             graph.add(base, way)
         };
-        Curve { coordinates: base.iter().zip(direction).map(coordinate).collect(), direction: Some(direction.to_vec()) }
+        Curve {
+            coordinates: base.iter().zip(direction).map(coordinate).collect(),
+            direction: Some(direction.to_vec()),
+            stepped: false,
+        }
     }
 
     /// The curve with an offset of its own in each coordinate. Noise cannot keep a path to less than such a tube.
@@ -38,9 +45,25 @@ impl Study {
     pub fn along(&mut self, node: Node, curve: &Curve) -> Node {
         let place = |study: &mut Self, old, new| match *study.expr(old) {
             Expr::Var(index) => curve.coordinates[index],
+            Expr::Call(..) if curve.stepped => study.without_turns(new),
             _ => new,
         };
         self.rewrite(&[node], place)[0]
+    }
+
+    /// A sine or cosine with the whole turns that each step of s adds taken out of its argument.
+    fn without_turns(&mut self, wave: Node) -> Node {
+        let Expr::Call(func @ (Func::Sin | Func::Cos), argument) = *self.expr(wave) else { return wave };
+        let (argument, parameter, index) = (self.expanded(argument), self.parameter(), self.dim());
+        let graph = self.graph();
+        let (speed, half_turn) = (graph.derivative(argument, index), graph.pi());
+        let half_turns = graph.div(speed, half_turn);
+        if !graph.rational(half_turns).is_some_and(|count| (count * ratio(1, 2)).is_int()) {
+            return wave;
+        }
+        let turns = graph.mul(speed, parameter);
+        let phase = graph.sub(argument, turns);
+        graph.call(func, phase)
     }
 
     /// `None` also where the formula is undefined on the curve.
@@ -68,9 +91,10 @@ impl Study {
         curve.coordinates.iter().map(|&coordinate| self.problem.graph.show(coordinate, &names)).collect()
     }
 
-    /// As in "x = s, y = 0".
+    /// As in "as s → ∞ with x = s, y = 0".
     pub fn describe(&self, curve: &Curve) -> String {
-        list_coordinates(&self.problem.names, &self.spell(curve))
+        let steps = if curve.stepped { " in whole steps" } else { "" };
+        format!("as s → ∞{steps} with {}", list_coordinates(&self.problem.names, &self.spell(curve)))
     }
 
     /// Three values of a formula along the curve, from where on they show its trend.

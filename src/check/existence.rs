@@ -5,6 +5,7 @@ use super::curve::Curve;
 use super::finding::{Finding, Verdict, short};
 use super::reach::Trip;
 use super::study::Study;
+use super::tail::Scale;
 use crate::kernel::Kernel;
 use crate::model::Setting;
 use crate::numeric::random::{normal, stream};
@@ -64,7 +65,13 @@ impl Study {
         suspects.extend([Some(terminal), self.terminal_level()].into_iter().flatten());
         let known =
             confinement.openings.iter().find_map(|it| Some((it.escape.curve.clone(), gain(self, &it.escape.curve)?)));
-        let (ray, time) = known.or_else(|| self.find_falling_ray(&suspects, gain))?;
+        let Some((ray, time)) = known.or_else(|| self.find_falling_ray(&suspects, gain)) else {
+            let steep = confinement.openings.iter().find(|it| it.rewarded && it.escape.tail.scale > Scale::power(2))?;
+            return Some((
+                "the least cost may be -∞, and no method can tell: ",
+                self.escape_finding(potential, &steep.escape),
+            ));
+        };
         let is_terminal = time.is_none() && self.tail_along(terminal, &ray).is_some_and(|tail| tail.falls());
         let (setting, node) = if is_terminal {
             (Setting::TerminalCost, terminal)
@@ -78,7 +85,7 @@ impl Study {
             None => format!("within T = {horizon}"),
         };
         let reason = format!(
-            "along {}, the reward in {} outgrows what it costs to steer there, {when} ({} is {})",
+            "{}, the reward in {} outgrows what it costs to steer there, {when} ({} is {})",
             self.describe(&ray),
             setting.name(),
             setting.name(),
@@ -101,12 +108,14 @@ impl Study {
         for opening in &confinement.openings {
             let lead = match (opening.escape.tail.falls(), opening.wide) {
                 (true, true) => "the endless problem escapes, and its cost rate is -∞: ",
-                (true, false) => "the endless problem may escape, and no method can tell: ",
+                (true, false) if opening.rewarded => "the endless problem may escape, and no method can tell: ",
                 (false, true) if !self.binds(confinement, opening) => "the endless problem escapes: ",
-                (false, _) => continue,
+                _ => continue,
             };
             let mut finding = self.escape_finding(confinement.potential, &opening.escape);
-            finding.help = finding.help.map(|help| format!("give a horizon with `T = …`, or {help}"));
+            if opening.escape.tail.scale <= Scale::power(2) {
+                finding.help = finding.help.map(|help| format!("give a horizon with `T = …`, or {help}"));
+            }
             return Some((lead, finding));
         }
         None

@@ -2,6 +2,7 @@
 
 use super::finding::{Finding, Witness, list_point, short};
 use super::study::Study;
+use crate::derive;
 use crate::diagnostic::Span;
 use crate::kernel::Interval;
 use crate::model::Setting;
@@ -10,8 +11,7 @@ use std::collections::BTreeMap;
 
 /// The most pairs of components that are compared after one could not be decided.
 const MOST_UNDECIDED: usize = 20;
-const NO_GRADIENT: &str =
-    "nothing needs mending if this is meant: `socc solve` needs no gradient, and only λ₁ and the series are lost";
+const NO_GRADIENT: &str = "if it is meant, leave it: `socc solve` needs no gradient";
 
 impl Study {
     /// −(σσᵀ)⁻¹ b, which is ∇E if there is an E.
@@ -44,7 +44,7 @@ impl Study {
         // A formula with branches may have the right slopes and yet jump.
         let energy = self.antiderivative(&slopes).filter(|&energy| self.jump(&[energy]).is_ok());
         let finding = match energy {
-            Some(energy) => self.circulation(energy).unwrap_or_else(|| Finding::holds(format!("the drift comes from E = {}", self.problem.show(energy)))),
+            Some(energy) => self.circulation(energy).unwrap_or_else(|| Finding::holds(format!("the drift comes from E = {}", derive::show(&self.problem, energy)))),
             None => self.asymmetry(&slopes, true).or_else(|| self.current(&slopes)).unwrap_or_else(|| {
                 if self.dim() == 1 || self.has_no_poles(&components) && self.jump(&components).is_ok() {
                     Finding::holds("the Jacobian of the drift is symmetric, though no formula for E was found")
@@ -73,7 +73,7 @@ impl Study {
             .iter()
             .filter(|term| term.setting == Setting::Drift && term.nodes.iter().any(couples));
         let spans: Vec<Span> = terms.map(|term| term.span).collect();
-        if (1..=4).contains(&spans.len()) {
+        if (1..=2).contains(&spans.len()) {
             spans
         } else {
             self.problem.origin.span(Setting::Drift).into_iter().collect()
@@ -132,7 +132,7 @@ impl Study {
         );
         let witness = Witness::at(format!("{these} - {those}"), [(point.to_vec(), difference)]);
         let help = format!("for a gradient, make these two derivatives equal or give E itself; {NO_GRADIENT}");
-        Finding::violated(reason, witness, help).at(self.drift_spans(&[i, j]), "")
+        Finding::violated(reason, witness, help).at(self.drift_spans(&[i, j]), "this is no gradient")
     }
 
     /// A recovered E must come back to its value round each circle.
@@ -181,6 +181,6 @@ impl Study {
         );
         let witness = Witness::at(format!("the work once round {name}"), [(start, work.middle())]);
         let help = format!("for a gradient, subtract the drift's mean round the circle; {NO_GRADIENT}");
-        Finding::violated(reason, witness, help).at(self.problem.origin.span(Setting::Drift), "")
+        Finding::violated(reason, witness, help).at(self.problem.origin.span(Setting::Drift), "this drives a current")
     }
 }

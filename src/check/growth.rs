@@ -62,6 +62,10 @@ impl<'a> Growth<'a> {
         let count = self.bounds.len();
         (0..count).for_each(|place| self.rise(place));
         (0..count).rev().for_each(|place| self.descend(place));
+        for (&(place, twin), side) in self.rules.twins.iter().flat_map(|pair| [(pair, ABOVE), (pair, BELOW)]) {
+            self.limit_weighted(twin, side, self.bounds[place].sides[side].max(Level::BOUNDED));
+            self.limit(place, side, self.weighted(twin, side).max(Level::BOUNDED));
+        }
         for definite in &self.rules.definite {
             let level = self.bounds[definite.place].sides[definite.side].max(Level::BOUNDED);
             definite.degrees.iter().for_each(|&(variable, degree)| self.limit_size(variable, level.pow(1.0 / degree)));
@@ -121,7 +125,8 @@ impl<'a> Growth<'a> {
         let size = base.size_to(factor.exponent);
         match base.sides {
             _ if !factor.odd => [size, Level::NONE],
-            [above, _] if factor.positive => [above.max(Level::BOUNDED).pow(factor.exponent), Level::NONE],
+            [above, _] if factor.side == Some(ABOVE) => [above.max(Level::BOUNDED).pow(factor.exponent), Level::NONE],
+            [_, below] if factor.side == Some(BELOW) => [Level::NONE, below.max(Level::BOUNDED).pow(factor.exponent)],
             sides if factor.exponent > 0.0 => sides.map(|side| side.pow(factor.exponent)),
             sides => sides.map(|side| if side == Level::NONE { side } else { size }),
         }

@@ -2,16 +2,17 @@
 
 use super::study::Study;
 use crate::symbolic::polynomial::Polynomial;
-use crate::symbolic::rational::{is_negative, to_f64};
+use crate::symbolic::rational::{is_negative, magnitude, to_f64};
 use crate::symbolic::{Expr, Func, Node, Rational};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
 impl Study {
     /// The formula multiplied out, over atoms that are written in one way only.
-    pub fn normal_form(&mut self, root: Node) -> Option<Polynomial> {
+    pub fn normal_form(&mut self, root: Node, cores: &FxHashSet<Node>) -> Option<Polynomial> {
         let root = self.rewrite(&[root], |study, _, node| study.normal_atom(node))[0];
         let mut merged = Polynomial::default();
-        for (monomial, coefficient) in self.expand(root)?.terms() {
+        for (monomial, coefficient) in self.expand_keeping(root, cores)?.terms() {
             let (exponentials, mut rest): (Vec<_>, Vec<_>) =
                 monomial.iter().cloned().partition(|(atom, _)| matches!(self.expr(*atom), Expr::Call(Func::Exp, _)));
             let exponents: Vec<_> =
@@ -41,10 +42,16 @@ impl Study {
             }
             Expr::Product(factors) => {
                 let factor = |(base, power): &(Node, Rational)| {
-                    let is_atom = is_negative(power) || !power.is_int();
-                    (if is_atom { self.normal_base(*base) } else { *base }, power.clone())
+                    if power.is_int() && !is_negative(power) {
+                        return vec![(*base, power.clone())];
+                    }
+                    let base = self.normal_base(*base);
+                    let scale = self.core(base).1;
+                    let scale = if power.is_int() { scale } else { magnitude(&scale) };
+                    let unit = self.graph().scale(base, &(Rational::ONE / &scale));
+                    vec![(unit, power.clone()), (self.graph().constant(scale), power.clone())]
                 };
-                let mut factors: Vec<_> = factors.iter().map(factor).collect();
+                let mut factors: Vec<_> = factors.iter().flat_map(factor).collect();
                 // The slope of log cosh must read as tanh.
                 for (base, power) in factors.clone().into_iter().filter(|(_, power)| is_negative(power)) {
                     let Expr::Call(Func::Cosh, argument) = *self.expr(base) else { continue };
@@ -82,7 +89,7 @@ impl Study {
             if rest == Node::ZERO {
                 return true;
             }
-            let Some(polynomial) = self.normal_form(rest) else { return false };
+            let Some(polynomial) = self.normal_form(rest, &FxHashSet::default()) else { return false };
             let next = self.apply_identities(&polynomial);
             if next == std::mem::replace(&mut rest, next) {
                 break;

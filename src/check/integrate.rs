@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Each round guesses from the slopes of the last guesses, as integration by parts does.
 const ROUNDS: usize = 5;
 const MOST_GUESSES: usize = 200_000;
+const MOST_ELIMINATION: usize = 1_000_000;
 /// Columns below this are guesses, and those from it on are terms of the gradient, so those are eliminated first.
 const FIRST_TERM: usize = usize::MAX / 2;
 
@@ -18,13 +19,15 @@ const FIRST_TERM: usize = usize::MAX / 2;
 struct Columns {
     known: FxHashMap<(usize, Monomial), usize>,
     unexplored: Vec<(usize, Monomial)>,
+    /// The sums that are not multiplied out.
+    cores: FxHashSet<Node>,
 }
 
 impl Columns {
     fn row(&mut self, study: &mut Study, gradient: &[(usize, Node)]) -> Option<Row> {
         let mut row = Row::new();
         for &(variable, slope) in gradient {
-            for (monomial, coefficient) in study.normal_form(slope)?.terms() {
+            for (monomial, coefficient) in study.normal_form(slope, &self.cores)?.terms() {
                 let next = FIRST_TERM + self.known.len();
                 let column = *self.known.entry((variable, monomial.clone())).or_insert(next);
                 self.unexplored.extend((column == next).then(|| (variable, monomial.clone())));
@@ -38,12 +41,21 @@ impl Columns {
 impl Study {
     /// A formula with exactly this gradient, away from its poles and kinks.
     pub fn antiderivative(&mut self, gradient: &[(usize, Node)]) -> Option<Node> {
-        let (mut columns, mut echelon) = (Columns::default(), Echelon::new(5_000_000));
+        // With its long sums kept whole, the formula is shorter and quicker to compute.
+        let cores = self.cores(&gradient.iter().map(|(_, slope)| *slope).collect::<Vec<_>>());
+        let compact = if cores.is_empty() { None } else { self.integrate(gradient, cores) };
+        compact.or_else(|| self.integrate(gradient, FxHashSet::default()))
+    }
+
+    fn integrate(&mut self, gradient: &[(usize, Node)], cores: FxHashSet<Node>) -> Option<Node> {
+        let (mut columns, mut echelon) = (Columns { cores, ..Columns::default() }, Echelon::new(MOST_ELIMINATION));
         let (mut guesses, mut seen) = (Vec::new(), FxHashSet::default());
         let mut rest = columns.row(self, gradient)?;
         for _ in 0..ROUNDS {
             for (variable, monomial) in std::mem::take(&mut columns.unexplored) {
-                for guess in self.guesses(variable, &monomial).into_iter().filter(|&guess| seen.insert(guess)) {
+                for guess in
+                    self.guesses(variable, &monomial, &columns.cores).into_iter().filter(|&guess| seen.insert(guess))
+                {
                     let slopes = self.graph().gradient(guess);
                     let mut row = columns.row(self, &slopes).filter(|_| guesses.len() < MOST_GUESSES)?;
                     row.insert(guesses.len(), Rational::NEG_ONE);
@@ -64,7 +76,7 @@ impl Study {
     }
 
     /// Products whose slope in `variable` has this monomial among its terms.
-    fn guesses(&mut self, variable: usize, monomial: &Monomial) -> Vec<Node> {
+    fn guesses(&mut self, variable: usize, monomial: &Monomial, cores: &FxHashSet<Node>) -> Vec<Node> {
         let mut factors = vec![self.graph().var(variable)];
         for (atom, power) in monomial.iter().filter(|(atom, _)| !self.is_constant(*atom)).cloned().collect::<Vec<_>>() {
             factors.extend(self.primitives(atom, &power));
@@ -72,7 +84,7 @@ impl Study {
         let mut guesses = Vec::new();
         for factor in factors {
             let slope = self.graph().derivative(factor, variable);
-            for (part, _) in self.normal_form(slope).unwrap_or_default().terms() {
+            for (part, _) in self.normal_form(slope, cores).unwrap_or_default().terms() {
                 let inverse = part.iter().map(|(atom, power)| (*atom, -power)).collect();
                 let quotient =
                     Polynomial::term(monomial.clone(), Rational::ONE).times(&Polynomial::term(inverse, Rational::ONE));

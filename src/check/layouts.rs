@@ -88,10 +88,10 @@ impl Study {
         self.rewrite(&[root], change)[0]
     }
 
-    /// Multiplies out all but the linear forms and long sums that are operands of powers, products and functions.
-    fn open(&mut self, root: Node) -> Node {
-        let (root, mut cores) = (self.with_plain_arguments(root), FxHashSet::default());
-        for node in self.problem.graph.reachable(&[root]) {
+    /// The linear forms and the long polynomial sums that are factors of products.
+    pub fn cores(&mut self, roots: &[Node]) -> FxHashSet<Node> {
+        let mut cores = FxHashSet::default();
+        for node in self.problem.graph.reachable(roots) {
             let Expr::Product(factors) = &*self.problem.graph.shared(node) else { continue };
             for (base, _) in factors {
                 let fewest = if self.degree(*base) == Some(1) { 2 } else { LONGEST_OPENED + 1 };
@@ -100,12 +100,18 @@ impl Study {
                 }
             }
         }
-        let Some(polynomial) = self.expand_keeping(root, &cores) else { return root };
-        self.to_node_sharing(&polynomial)
+        cores
+    }
+
+    /// Multiplies out all but the cores.
+    fn open(&mut self, root: Node) -> Node {
+        let root = self.with_plain_arguments(root);
+        let cores = self.cores(&[root]);
+        self.expand_keeping(root, &cores).map_or(root, |polynomial| self.node_with_whole_sums(&polynomial))
     }
 
     /// The polynomial as a node in which a kept sum that stands alone stays whole.
-    fn to_node_sharing(&mut self, polynomial: &Polynomial) -> Node {
+    fn node_with_whole_sums(&mut self, polynomial: &Polynomial) -> Node {
         let graph = self.graph();
         let terms =
             polynomial.terms().map(|(monomial, by)| (graph.monomial(monomial.iter().cloned()), by.clone())).collect();

@@ -39,8 +39,7 @@ impl Study {
             let part = self.graph().dot(terms);
             let [above, below] = [true, false].map(|above| self.across(part, test, above));
             let step = self.graph().sub(above, below);
-            let on_boundary = self.on_boundary(step, test);
-            if !self.is_zero(on_boundary) {
+            if !self.vanishes_on(step, test, 3) {
                 doubts.push(Jump { test, witness: self.step_at(step, test) });
                 if doubts.len() == MOST_SEARCHED {
                     break;
@@ -49,6 +48,19 @@ impl Study {
         }
         doubts.extend(roots.iter().find_map(|&root| self.step_of_floor(root)));
         doubts.into_iter().min_by_key(|jump| jump.witness.is_none()).map_or(Ok(()), Err)
+    }
+
+    /// Whether `step` is zero where `test` is, with up to `depth` branches within the test taken case by case.
+    fn vanishes_on(&mut self, step: Node, test: Node, depth: usize) -> bool {
+        let on_boundary = self.on_boundary(step, test);
+        if !self.range(test).has_zero() || self.is_zero(on_boundary) {
+            return true;
+        }
+        let Some(&inner) = self.tests(&[test]).first().filter(|_| depth > 0) else { return false };
+        [true, false].into_iter().all(|above| {
+            let case = self.on_side(&[step, test], inner, above);
+            case[1] != Node::ZERO && self.vanishes_on(case[0], case[1], depth - 1)
+        })
     }
 
     /// `root` just to one side of the boundary, which other tests may describe too.

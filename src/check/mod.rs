@@ -109,7 +109,7 @@ pub fn check(problem: &Problem) -> Checks {
     let mut assumptions = vec![Assumption::new("gradient_drift", "gradient drift", gradient), confining];
 
     let mut refusal = study.local_refusal(&confinement);
-    let is_open = confinement.openings.iter().any(|opening| opening.wide || opening.escape.tail.falls());
+    let is_open = confinement.openings.iter().any(|opening| opening.wide || opening.rewarded);
     let (ground_state, hybrid) = match problem.horizon {
         None => {
             refusal = refusal.or_else(|| study.endless_refusal(&confinement));
@@ -165,9 +165,8 @@ impl Checks {
     }
 
     pub fn to_json(&self) -> Value {
-        let energy = self.problem.energy.map(|energy| self.problem.show(energy));
         let refusal = self.refusal.as_ref().map(|refusal| refusal.to_json()["errors"][0].take());
-        json!({"assumptions": self.list(&self.assumptions), "E": energy, "no_solution": refusal})
+        json!({"assumptions": self.list(&self.assumptions), "no_solution": refusal})
     }
 
     fn list(&self, assumptions: &[Assumption]) -> Map<String, Value> {

@@ -12,7 +12,9 @@ use std::rc::Rc;
 /// The most products of two terms for one expansion.
 const LARGEST_EXPANSION: usize = 250_000;
 /// The most terms that a search over boxes evaluates.
-const MOST_BOX_TERMS: usize = 300_000;
+const MOST_BOX_TERMS: usize = 60_000;
+/// The most pairs of a term and a square that are compared.
+const MOST_COMPARISONS: usize = 10_000_000;
 /// Weights are sums of a few small fractions, so two that are this close are equal.
 const SAME_WEIGHT: f64 = 1e-12;
 
@@ -24,7 +26,7 @@ type Terms = Vec<(Powers, Interval)>;
 impl Study {
     /// Multiplies out `node`, with the sums in `cores` kept whole wherever a multiple or a shift of them stands.
     pub fn expand_keeping(&mut self, node: Node, cores: &FxHashSet<Node>) -> Option<Polynomial> {
-        let allowed = self.budget.min(LARGEST_EXPANSION).max(1000);
+        let allowed = self.budget.clamp(1000, LARGEST_EXPANSION);
         let mut expander = Expander::new(allowed);
         for sum in if cores.is_empty() { Vec::new() } else { self.problem.graph.reachable(&[node]) } {
             let (core, scale, shift) = self.core(sum);
@@ -137,8 +139,7 @@ fn leading_degrees(terms: &Terms) -> Option<Vec<(usize, u32)>> {
     let mut face = Terms::new();
     for (powers, coefficient) in terms.iter().filter(|(powers, _)| weight(powers) > 1.0 - SAME_WEIGHT) {
         let is_harmless = is_heavy(powers) && is_square(powers, *coefficient)
-            || spare.len() * terms.len() < MOST_BOX_TERMS * 100
-                && spare.iter().any(|square| lies_beneath(powers, square));
+            || spare.len() * terms.len() < MOST_COMPARISONS && spare.iter().any(|square| lies_beneath(powers, square));
         match is_harmless {
             true => {}
             false if is_heavy(powers) => return None,
@@ -146,7 +147,8 @@ fn leading_degrees(terms: &Terms) -> Option<Vec<(usize, u32)>> {
         }
     }
     let variables: Vec<usize> = degrees.keys().copied().collect();
-    let is_positive = is_dominated_by_squares(&face, &degrees) || is_positive_on_cube(&face, &variables);
+    let is_positive = is_dominated_by_squares(&face, &degrees)
+        || degrees.values().any(|&degree| degree > 2) && is_positive_on_cube(&face, &variables);
     is_positive.then(|| degrees.into_iter().collect())
 }
 

@@ -11,7 +11,7 @@ use super::relative::Gauges;
 use super::rules::Rules;
 use super::study::Study;
 use crate::kernel::Interval;
-use crate::symbolic::Node;
+use crate::symbolic::{Expr, Func, Node};
 
 const FIRST_BOUND: Level = Level::power(64.0);
 const MOST_SWEEPS: usize = 48;
@@ -88,6 +88,9 @@ impl Study {
     pub fn prove(&mut self, claim: &Claim, variables: &[usize], aim: Aim) -> Proved {
         let (mut proved, mut gauges) = (Proved::default(), Gauges::default());
         let free: Vec<usize> = variables.iter().copied().filter(|&variable| self.is_free(variable)).collect();
+        if let Some(proved) = self.follow_both_ends(claim, &free).filter(|&proved| aim.is_met(proved)) {
+            return proved;
+        }
         let free: Vec<Node> = free.into_iter().map(|variable| self.graph().var(variable)).collect();
         for layout in [Self::as_written, Self::opened, Self::multiplied_out] {
             let Some(layout) = layout(self, claim) else { continue };
@@ -98,7 +101,7 @@ impl Study {
                 return proved;
             }
         }
-        let tests = self.tests(&[claim.sum]);
+        let tests = self.cases(claim.sum);
         let open: Vec<Node> =
             tests.into_iter().filter(|test| claim.signs.iter().all(|(known, _)| known != test)).collect();
         if open.is_empty() || open.len() + claim.signs.len() > MOST_CASES {
@@ -118,6 +121,35 @@ impl Study {
             }
         }
         cases
+    }
+
+    /// What a proof may split on: the tests of branches, and the linear forms in exponentials.
+    fn cases(&mut self, sum: Node) -> Vec<Node> {
+        let mut cases = self.tests(&[sum]);
+        for node in self.problem.graph.reachable(&[sum]) {
+            if let Expr::Call(Func::Exp, argument) = *self.expr(node)
+                && self.degree(argument) == Some(1)
+            {
+                let form = self.core(argument).0;
+                cases.extend((!cases.contains(&form) && cases.len() <= MOST_CASES).then_some(form));
+            }
+        }
+        cases
+    }
+
+    /// A formula in one coordinate with no poles does as its two ends do.
+    fn follow_both_ends(&mut self, claim: &Claim, free: &[usize]) -> Option<Proved> {
+        let [variable] = self.problem.graph.variables(claim.sum)[..] else { return None };
+        (free.iter().all(|&other| other == variable) && self.has_no_poles(&[claim.sum])).then_some(())?;
+        let (coordinate, parameter) = (self.graph().var(variable), self.parameter());
+        [parameter, self.graph().neg(parameter)].into_iter().try_fold(Proved::TRIVIAL, |proved, end| {
+            let restricted = self.replace(claim.sum, coordinate, end);
+            let tail = self.tail(restricted)?;
+            Some(proved.and(Proved {
+                bounded_below: tail.limit().low.is_finite(),
+                growth: tail.rises().then(|| tail.power()),
+            }))
+        })
     }
 
     pub fn is_bounded_below(&mut self, sum: Node) -> bool {

@@ -55,6 +55,10 @@ impl Gauge {
         self.cores.insert(core, (shift / scale, size));
         match &*study.problem.graph.shared(node) {
             Expr::Call(Func::Abs, inner) => self.control(study, *inner, size, depth - 1),
+            &Expr::Call(Func::Cosh, inner) => {
+                let sinh = study.graph().call(Func::Sinh, inner);
+                self.control(study, sinh, size, depth - 1);
+            }
             Expr::Product(factors) => {
                 let varying: Vec<_> = factors.iter().filter(|(base, _)| !study.is_constant(*base)).collect();
                 if let [(base, exponent)] = varying[..]

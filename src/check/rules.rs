@@ -33,8 +33,8 @@ pub struct Factor {
     pub odd: bool,
     /// Where this factor is small the others are bounded, so it may be taken to stay off zero.
     pub large: bool,
-    /// Where this factor is negative the product is bounded, so it may be taken to be positive.
-    pub positive: bool,
+    /// Where this factor is not on this side of zero the product is bounded, so it may be taken to be.
+    pub side: Option<usize>,
 }
 
 /// What a definite polynomial says of its variables.
@@ -50,6 +50,8 @@ pub struct Rules {
     /// What holds of each node with no assumption.
     pub start: Vec<Bounds>,
     pub definite: Vec<Definite>,
+    /// Nodes that are a multiple of an earlier one plus a constant, each with that one and the factor.
+    pub twins: Vec<(usize, (usize, Interval))>,
     /// The places of the coordinates that are no angles.
     pub variables: Vec<usize>,
     /// The terms of each affine node, by the places of the variables.
@@ -61,9 +63,9 @@ impl Rules {
     pub fn new(study: &mut Study, gauges: &mut Gauges, roots: &[Node], whole: &[Node]) -> Self {
         let nodes = study.problem.graph.reachable(roots);
         let places = nodes.iter().enumerate().map(|(place, &node)| (node, place)).collect();
-        let (rules, start, definite, variables, forms) = Default::default();
-        let mut this = Self { places, rules, start, definite, variables, forms };
-        let mut candidates = whole.to_vec();
+        let (rules, start, definite, twins, variables, forms) = Default::default();
+        let mut this = Self { places, rules, start, definite, twins, variables, forms };
+        let (mut candidates, mut firsts) = (whole.to_vec(), FxHashMap::default());
         for &node in &nodes {
             let (range, rule) = (study.range(node), this.rule(study, gauges, node));
             let side = |end: f64| {
@@ -82,6 +84,13 @@ impl Rules {
             }
             if study.degree(node).is_none() && !matches!(rule, Rule::Linear(_)) {
                 candidates.extend(study.expr(node).children());
+            }
+            if study.problem.graph.term_count(node) > 1 && study.degree(node).is_some() {
+                let (core, scale, _) = study.core(node);
+                let (first, unit) = firsts.entry(core).or_insert((this.rules.len(), scale.clone()));
+                this.twins.extend(
+                    (*first < this.rules.len()).then(|| (this.rules.len(), (*first, Interval::of(&(scale / &*unit))))),
+                );
             }
             let form = match &rule {
                 _ if matches!(study.expr(node), Expr::Var(_)) => Some(vec![(this.rules.len(), Interval::ONE)]),
@@ -175,12 +184,10 @@ impl Rules {
                 }
             };
             let large = is_short && !is_negative(exponent) && others.all(&mut is_held);
-            let positive = large
-                && (study.range(*base).low.is_finite() || decays_against(study, *base, &varying) || {
-                    study.degree(*base).is_some() && study.definite(*base).is_some()
-                });
+            let has_floor = large && (study.range(*base).low.is_finite() || study.definite(*base).is_some());
+            let side = if has_floor { Some(ABOVE) } else { side_of_growth(study, *base, &varying).filter(|_| large) };
             let odd = exponent.is_int() && to_f64(exponent).abs() % 2.0 == 1.0;
-            Factor { base: self.places[base], exponent: to_f64(exponent), odd, large, positive }
+            Factor { base: self.places[base], exponent: to_f64(exponent), odd, large, side }
         };
         let factors = varying.iter().map(&mut factor).collect();
         let cancelled = if is_short {
@@ -193,12 +200,11 @@ impl Rules {
     }
 }
 
-/// Whether the product is a power of `base` times exp(c · base + d) with c > 0, which tames the negative side.
-fn decays_against(study: &mut Study, base: Node, factors: &[(Node, Rational)]) -> bool {
-    factors.len() == 2
-        && factors.iter().any(|(other, exponent)| {
-            let Expr::Call(Func::Exp, argument) = *study.expr(*other) else { return false };
-            let ((core, scale, _), (inner, rate, _)) = (study.core(base), study.core(argument));
-            core == inner && !is_negative(&(scale * rate * exponent))
-        })
+/// If the product is a power of `base` times exp(c · base + d), the side of `base` on which it does not decay.
+fn side_of_growth(study: &mut Study, base: Node, factors: &[(Node, Rational)]) -> Option<usize> {
+    factors.iter().filter(|_| factors.len() == 2).find_map(|(other, exponent)| {
+        let Expr::Call(Func::Exp, argument) = *study.expr(*other) else { return None };
+        let ((core, scale, _), (inner, rate, _)) = (study.core(base), study.core(argument));
+        (core == inner).then(|| if is_negative(&(scale * rate * exponent)) { BELOW } else { ABOVE })
+    })
 }

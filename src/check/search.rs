@@ -7,8 +7,8 @@ use super::tail::Tail;
 use crate::kernel::Kernel;
 use crate::numeric::Batch;
 use crate::numeric::random::{normal, stream};
-use crate::symbolic::rational::to_f64;
-use crate::symbolic::{Expr, Node, Rational};
+use crate::symbolic::rational::{ratio, to_f64};
+use crate::symbolic::{Expr, Func, Node, Rational};
 use faer::{Mat, Side};
 
 /// The most rays that are followed exactly, and the size of formula from which on fewer are.
@@ -32,8 +32,9 @@ impl Study {
     ) -> Vec<Escape> {
         let free: Vec<usize> = variables.iter().copied().filter(|&variable| self.is_free(variable)).collect();
         let mut found: Vec<Escape> = Vec::new();
-        for propose in
-            [Self::structural_rays, Self::screened_rays, Self::valleys].into_iter().filter(|_| !free.is_empty())
+        for propose in [Self::structural_rays, Self::screened_rays, Self::valleys, Self::ripples]
+            .into_iter()
+            .filter(|_| !free.is_empty())
         {
             for curve in propose(self, node, &free) {
                 let is_new = found.iter().all(|escape| escape.curve != curve);
@@ -246,7 +247,8 @@ impl Study {
                 .zip(std::iter::repeat([parameter, self.graph().neg(parameter)]))
             {
                 for speed in way {
-                    let mut curve = Curve { coordinates: vec![Node::ZERO; self.dim()], direction: None };
+                    let mut curve =
+                        Curve { coordinates: vec![Node::ZERO; self.dim()], direction: None, stepped: false };
                     curve.coordinates[leader] = speed;
                     let (offset, slope) = (self.along(base, &curve), self.along(slope, &curve));
                     let offset = self.graph().neg(offset);
@@ -256,6 +258,37 @@ impl Study {
             }
         }
         curves.truncate(4 * MOST_RAYS);
+        curves
+    }
+
+    /// Points out along one axis at which a sine or cosine of a power of that coordinate is always in the same phase.
+    fn ripples(&mut self, node: Node, free: &[usize]) -> Vec<Curve> {
+        let mut steps = Vec::new();
+        for wave in self.problem.graph.reachable(&[node]) {
+            let Expr::Call(Func::Sin | Func::Cos, argument) = *self.expr(wave) else { continue };
+            for (term, weight) in self.terms(argument) {
+                if let ([variable], Some(degree)) = (&self.problem.graph.variables(term)[..], self.degree(term)) {
+                    let step = (*variable, degree, self.graph().call(Func::Abs, weight));
+                    steps
+                        .extend((free.contains(variable) && steps.len() < 3 && !steps.contains(&step)).then_some(step));
+                }
+            }
+        }
+        let (parameter, dim, mut curves) = (self.parameter(), self.dim(), Vec::new());
+        let graph = self.graph();
+        for ((variable, degree, rate), eighths) in
+            steps.into_iter().flat_map(|step| (0..8).map(move |eighths| (step, eighths)))
+        {
+            let (half_turns, half_turn) =
+                (graph.combine([(parameter, 2.into()), (Node::ONE, ratio(eighths, 4))]), graph.pi());
+            let power = graph.monomial([(half_turns, 1.into()), (half_turn, 1.into()), (rate, (-1).into())]);
+            let place = graph.pow(power, ratio(1, degree.into()));
+            for coordinate in [place, graph.neg(place)] {
+                let mut coordinates = vec![Node::ZERO; dim];
+                coordinates[variable] = coordinate;
+                curves.push(Curve { coordinates, direction: None, stepped: true });
+            }
+        }
         curves
     }
 }

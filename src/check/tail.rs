@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 
 /// The highest power of s in an exponent that is followed.
 const HIGHEST: usize = 8;
+const NEGLIGIBLE: i64 = -1_000_000;
 
 /// `exp(Σ rate · s^k) · s^power · (ln s)^log`. The rates come highest power first, so the derived order is by growth.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,12 +45,12 @@ pub struct Tail {
 
 impl Tail {
     pub fn constant(size: Interval) -> Self {
-        if size == Interval::ZERO { Self::vanishing() } else { Self { size, scale: Scale::default() } }
-    }
-
-    /// What falls faster than any power of s that a formula holds.
-    fn vanishing() -> Self {
-        Self { size: Interval::ZERO, scale: Scale::power(-1_000_000) }
+        let mut scale = Scale::default();
+        if size == Interval::ZERO {
+            // Zero must be the lesser term in any sum.
+            scale.rates[0] = NEGLIGIBLE.into();
+        }
+        Self { size, scale }
     }
 
     fn order(&self) -> Ordering {
@@ -62,6 +63,14 @@ impl Tail {
 
     pub fn falls(&self) -> bool {
         self.order().is_gt() && self.size.high < 0.0
+    }
+
+    /// A power of s that the scale is at least of.
+    pub fn power(&self) -> f64 {
+        match self.scale.leading_rate() {
+            Some((rate, _)) => to_f64(rate).signum() * 64.0,
+            None => to_f64(&self.scale.power) - if is_negative(&self.scale.log) { 0.01 } else { 0.0 },
+        }
     }
 
     pub fn is_bounded_above(&self) -> bool {
@@ -171,7 +180,7 @@ impl Study {
                 // The leading terms may cancel, which only exact arithmetic can show.
                 let exact = self.expand(node).and_then(|polynomial| {
                     let add = |sum: Tail, (monomial, by)| Some(sum.plus(product(monomial)?.scaled(Interval::of(by))));
-                    polynomial.terms().try_fold(Tail::vanishing(), add)
+                    polynomial.terms().try_fold(Tail::constant(Interval::ZERO), add)
                 });
                 Some(exact.filter(|exact| exact.scale < sum.scale || !exact.size.has_zero()).unwrap_or(sum))
             }
@@ -235,7 +244,7 @@ impl Study {
         });
         let inner = tails[&argument].as_ref()?.scaled(Interval::of(&sign));
         let dies = inner.falls() && inner.scale >= Scale::power(rational::ratio(1, 100));
-        exact.or(dies.then(Tail::vanishing))
+        exact.or(dies.then(|| Tail { size: Interval::ZERO, scale: Scale::power(NEGLIGIBLE) }))
     }
 }
 

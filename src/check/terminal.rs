@@ -12,8 +12,7 @@ use crate::model::Setting;
 use crate::symbolic::rational::ratio;
 use crate::symbolic::{Func, Node};
 
-const HELP: &str =
-    "add a term to g that grows along this way; or leave it, and `socc solve` works on the whole horizon";
+const HELP: &str = "add a term to g that grows this way, or weaken the term that falls";
 
 impl Study {
     /// The finding, and whether a solver may lean on the long-run control.
@@ -52,7 +51,7 @@ impl Study {
                 let way = self.describe(&ray);
                 (
                     Finding::unknown(format!(
-                        "along {way}, E + g falls as fast as the ground state decays, to leading order"
+                        "{way}, E + g falls as fast as the ground state decays, to leading order"
                     )),
                     false,
                 )
@@ -78,7 +77,7 @@ impl Study {
     fn terminal_finding(&mut self, level: Node, ray: &Curve, pace: &str) -> Finding {
         let witness = self.witness("E + g", level, ray);
         let reason = format!(
-            "along {}, E + g falls {pace} the ground state decays (it is {}), so the long-run control is not the limit of long horizons",
+            "{}, E + g falls {pace} the ground state decays (it is {}), so the long-run control is not the limit of long horizons",
             self.describe(ray),
             witness.values()
         );
