@@ -1,14 +1,15 @@
 //! Runs a schedule on one tile of points, a whole row at a time, and hands over to machine code where there is some.
 
 use super::elementary::apply_in_place;
-use super::jit::Loops;
+use super::jit::{Loops, prefetch};
 use super::schedule::{Schedule, Step};
 use super::tape::{Op, Operand};
-use crate::numeric::simd::vectorized;
+use pulp::{Arch, Simd, WithSimd};
 
 pub const LANES: usize = 64;
 /// The width in which the last few points of a batch are taken.
 const NARROW: usize = 8;
+const BLOCK: usize = 8;
 
 /// One value at every point of a tile.
 #[derive(Clone, Copy)]
@@ -27,101 +28,142 @@ pub struct Tile<'a> {
     pub count: usize,
 }
 
-impl Tile<'_> {
-    /// How many of the remaining points the next tile takes.
-    pub fn count(remaining: usize) -> usize {
-        remaining.min(if remaining > 2 * NARROW { LANES } else { NARROW })
-    }
+/// Receives an output's index, the position of a tile, and the values there.
+pub type Emit<'a> = &'a mut dyn FnMut(usize, usize, &[f64]);
+
+/// One evaluation at all the points of `tile`, which it cuts to size.
+pub struct Run<'a> {
+    pub schedule: &'a Schedule,
+    pub loops: &'a Loops,
+    pub tile: Tile<'a>,
+    pub rows: &'a mut [Row],
+    pub emit: Emit<'a>,
 }
 
-/// Gives each output to `emit`, with its index and the position of the tile.
-pub fn run(
-    schedule: &Schedule,
-    loops: &Loops,
-    tile: &Tile,
-    rows: &mut [Row],
-    emit: &mut dyn FnMut(usize, usize, &[f64]),
-) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for (index, stage) in schedule.stages.iter().enumerate() {
-                if loops.run(index, rows, tile.count) {
+impl WithSimd for Run<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let end = self.tile.first + self.tile.count;
+        while let remaining @ 1.. = end - self.tile.first {
+            self.tile.count = remaining.min(if remaining > 2 * NARROW { LANES } else { NARROW });
+            for (index, stage) in self.schedule.stages.iter().enumerate() {
+                if self.loops.run(index, self.rows, self.tile.count) {
                     continue;
                 }
-                for step in &schedule.steps[stage.steps.clone()] {
-                    if tile.count > NARROW {
-                        execute::<LANES>(step, tile, rows, emit);
+                for step in &self.schedule.steps[stage.steps.clone()] {
+                    if self.tile.count > NARROW {
+                        self.execute::<S, LANES>(simd, step);
                     } else {
-                        execute::<NARROW>(step, tile, rows, emit);
+                        self.execute::<S, NARROW>(simd, step);
                     }
                 }
             }
-        },
-    );
-}
-
-#[inline(always)]
-fn read<const N: usize>(rows: &[Row], operand: Operand) -> [f64; N] {
-    let mut lanes = [0.0; N];
-    match operand {
-        Operand::Value(row) => lanes.copy_from_slice(&rows[row].0[..N]),
-        Operand::Const(number) => lanes.fill(number),
-    }
-    lanes
-}
-
-#[inline(always)]
-fn combine<const N: usize>(rows: &mut [Row], step: &Step, op: impl Fn(f64, f64, f64) -> f64) {
-    let operands = &step.instruction.operands;
-    let last = operands.len() - 1;
-    let (a, b, c) =
-        (read::<N>(rows, operands[0]), read::<N>(rows, operands[last.min(1)]), read::<N>(rows, operands[last]));
-    for (lane, result) in rows[step.row].0[..N].iter_mut().enumerate() {
-        *result = op(a[lane], b[lane], c[lane]);
+            self.tile.first += self.tile.count;
+        }
     }
 }
 
-#[inline(always)]
-fn execute<const N: usize>(step: &Step, tile: &Tile, rows: &mut [Row], emit: &mut dyn FnMut(usize, usize, &[f64])) {
-    let operands = &step.instruction.operands;
-    match &step.instruction.op {
-        Op::Input(coordinate) => {
-            let (given, row) = (&tile.inputs[coordinate * tile.stride + tile.first..], &mut rows[step.row].0[..N]);
-            if tile.count == N {
-                row.copy_from_slice(&given[..N]);
-            } else {
-                // Spare lanes repeat a point: stale numbers there might be slow to compute with.
-                row.fill(given[0]);
-                row[..tile.count].copy_from_slice(&given[..tile.count]);
-            }
-        }
-        Op::Output(output) => match operands[0] {
-            Operand::Value(row) => emit(*output, tile.first, &rows[row].0[..tile.count]),
-            Operand::Const(number) => emit(*output, tile.first, &[number; N][..tile.count]),
-        },
-        Op::Add => combine::<N>(rows, step, |a, b, _| a + b),
-        Op::Sub => combine::<N>(rows, step, |a, b, _| a - b),
-        Op::Mul => combine::<N>(rows, step, |a, b, _| a * b),
-        Op::MulAdd => combine::<N>(rows, step, |a, b, c| a.mul_add(b, c)),
-        Op::NegMulAdd => combine::<N>(rows, step, |a, b, c| (-a).mul_add(b, c)),
-        Op::Select => combine::<N>(rows, step, |a, b, c| if a > 0.0 { b } else { c }),
-        Op::Reciprocal => combine::<N>(rows, step, |a, _, _| 1.0 / a),
-        Op::Sqrt => combine::<N>(rows, step, |a, _, _| a.sqrt()),
-        Op::Call(func) => {
-            combine::<N>(rows, step, |a, _, _| a);
-            apply_in_place(*func, &mut rows[step.row].0[..N]);
-        }
-        Op::Dot(weights) => {
-            let mut total = read::<N>(rows, operands[0]);
-            for (&weight, operand) in weights.iter().zip(&operands[1..]) {
-                if let Operand::Value(row) = *operand {
-                    for (total, term) in total.iter_mut().zip(&rows[row].0[..N]) {
-                        *total = weight.mul_add(*term, *total);
-                    }
+impl Run<'_> {
+    pub fn finish(self) {
+        Arch::new().dispatch(self);
+    }
+
+    #[inline(always)]
+    fn execute<S: Simd, const N: usize>(&mut self, simd: S, step: &Step) {
+        let (tile, operands) = (&self.tile, &step.instruction.operands);
+        match step.instruction.op {
+            Op::Input(coordinate) => {
+                let (given, row) =
+                    (&tile.inputs[coordinate * tile.stride + tile.first..], &mut self.rows[step.row].0[..N]);
+                if tile.count == N {
+                    row.copy_from_slice(&given[..N]);
+                    prefetch(given.get(N..2 * N).unwrap_or_default());
+                } else {
+                    // Spare lanes repeat a point: stale numbers there might be slow to compute with.
+                    row.fill(given[0]);
+                    row[..tile.count].copy_from_slice(&given[..tile.count]);
                 }
             }
-            rows[step.row].0[..N].copy_from_slice(&total);
+            Op::Output(output) => match operands[0] {
+                Operand::Value(row) => (self.emit)(output, tile.first, &self.rows[row].0[..tile.count]),
+                Operand::Const(number) => (self.emit)(output, tile.first, &[number; N][..tile.count]),
+            },
+            _ => {
+                let vectors = N / S::F64_LANES;
+                for first in (0..vectors).step_by(BLOCK) {
+                    let block = Block { simd, rows: self.rows, first, len: vectors.min(BLOCK) };
+                    let (result, len) = (block.compute(&step.instruction.op, operands), block.len);
+                    let target = &mut S::as_mut_simd_f64s(&mut self.rows[step.row].0).0[first..][..len];
+                    for (target, value) in target.iter_mut().zip(result) {
+                        *target = value;
+                    }
+                }
+                if let Op::Call(func) = step.instruction.op {
+                    apply_in_place(func, &mut self.rows[step.row].0[..N]);
+                }
+            }
         }
+    }
+}
+
+/// The same few vectors of every row: as many as the registers hold.
+struct Block<'a, S> {
+    simd: S,
+    rows: &'a [Row],
+    first: usize,
+    len: usize,
+}
+
+impl<S: Simd> Block<'_, S> {
+    #[inline(always)]
+    fn read(&self, operand: Operand) -> [S::f64s; BLOCK] {
+        match operand {
+            Operand::Const(number) => [self.simd.splat_f64s(number); BLOCK],
+            Operand::Value(row) => {
+                let (source, mut vectors) =
+                    (&S::as_simd_f64s(&self.rows[row].0).0[self.first..], [self.simd.splat_f64s(0.0); BLOCK]);
+                for vector in 0..self.len {
+                    vectors[vector] = source[vector];
+                }
+                vectors
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn compute(&self, op: &Op, operands: &[Operand]) -> [S::f64s; BLOCK] {
+        let (simd, mut values) = (self.simd, self.read(operands[0]));
+        macro_rules! update {
+            ($a:ident $(, $name:ident = $operand:expr)* => $value:expr) => {{
+                $(let $name = self.read($operand);)*
+                for vector in 0..self.len {
+                    let ($a, $($name,)*) = (values[vector], $($name[vector],)*);
+                    values[vector] = $value;
+                }
+            }};
+        }
+        match op {
+            Op::Add => update!(a, b = operands[1] => simd.add_f64s(a, b)),
+            Op::Sub => update!(a, b = operands[1] => simd.sub_f64s(a, b)),
+            Op::Mul => update!(a, b = operands[1] => simd.mul_f64s(a, b)),
+            Op::MulAdd => update!(a, b = operands[1], c = operands[2] => simd.mul_add_e_f64s(a, b, c)),
+            Op::NegMulAdd => {
+                update!(a, b = operands[1], c = operands[2] => simd.mul_add_e_f64s(simd.neg_f64s(a), b, c))
+            }
+            Op::Select => update!(a, b = operands[1], c = operands[2] => {
+                simd.select_f64s(simd.greater_than_f64s(a, simd.splat_f64s(0.0)), b, c)
+            }),
+            Op::Reciprocal => update!(a => simd.div_f64s(simd.splat_f64s(1.0), a)),
+            Op::Sqrt => update!(a => simd.sqrt_f64s(a)),
+            Op::Dot(weights) => {
+                for (&weight, &operand) in weights.iter().zip(&operands[1..]) {
+                    update!(total, term = operand => simd.mul_add_e_f64s(simd.splat_f64s(weight), term, total));
+                }
+            }
+            Op::Call(_) | Op::Input(_) | Op::Output(_) => {}
+        }
+        values
     }
 }

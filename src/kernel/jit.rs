@@ -1,8 +1,9 @@
-//! Each stage of arithmetic as one Cranelift loop over a tile, two points at a time. The crate's only `unsafe`.
+//! Each stage of arithmetic as one Cranelift loop over a tile. The crate's only `unsafe`.
 
 use super::interpreter::{LANES, Row};
 use super::schedule::{Schedule, Stage};
 use super::tape::{Op, Operand};
+use super::widen::{widen, widest_vector};
 use cranelift::codegen::Context;
 use cranelift::codegen::control::ControlPlane;
 use cranelift::codegen::ir::BlockArg;
@@ -18,7 +19,11 @@ const SHORTEST_LOOP: usize = 3;
 /// Stages past this many steps are interpreted, which bounds the time to compile.
 const MOST_COMPILED_STEPS: usize = 200_000;
 /// A row that was last read longer ago than this is loaded again, which is cheaper than a spill.
-const REGISTER_MEMORY: usize = 8;
+const REGISTER_MEMORY: usize = 10;
+/// The rows after those of the schedule, in which a widened loop keeps what does not fit its registers.
+const SPILL_ROWS: usize = 256;
+/// The bytes in one of Cranelift's own vectors.
+const NATIVE: usize = 16;
 
 /// Takes the address of the first row, and that address plus the bytes to do of each row.
 type Entry = unsafe extern "C" fn(*mut Row, *mut f64);
@@ -27,13 +32,15 @@ type Entry = unsafe extern "C" fn(*mut Row, *mut f64);
 #[derive(Default)]
 pub struct Loops {
     entries: Vec<Option<Entry>>,
-    slots: usize,
+    /// The rows that the loops may touch.
+    pub slots: usize,
+    pub narrowest: Option<usize>,
     /// Owns the code. The lock only makes it `Sync`.
     module: Option<Mutex<JITModule>>,
 }
 
 impl Loops {
-    pub fn compile(schedule: &Schedule) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+    pub fn compile(schedule: &Schedule, bytes: usize) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         let mut flags = settings::builder();
         flags.set("enable_verifier", "false")?;
         flags.set("unwind_info", "false")?;
@@ -41,14 +48,17 @@ impl Loops {
         let is_worth = |stage: &Stage| {
             stage.arithmetic && stage.steps.len() >= SHORTEST_LOOP && stage.steps.start < MOST_COMPILED_STEPS
         };
-        let code: Vec<Option<Vec<u8>>> = (schedule.stages.par_iter().with_min_len(16))
-            .map(|stage| is_worth(stage).then(|| machine_code(&*isa, schedule, stage)).transpose())
+        let width = widest_vector()
+            .map_or(NATIVE, |widest| [64, 32].into_iter().find(|&it| it <= widest.min(bytes)).unwrap_or(NATIVE));
+        let code: Vec<Option<(Vec<u8>, usize)>> = (schedule.stages.par_iter().with_min_len(16))
+            .map(|stage| is_worth(stage).then(|| widest_code(&*isa, schedule, stage, width)).transpose())
             .collect::<Result<_, _>>()?;
+        let narrowest = code.iter().flatten().map(|(_, width)| *width).min();
         let signature = signature(&*isa);
         let mut module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
         let mut functions = vec![None; code.len()];
         for (function, code) in functions.iter_mut().zip(&code) {
-            if let Some(code) = code {
+            if let Some((code, _)) = code {
                 let id = module.declare_anonymous_function(&signature)?;
                 module.define_function_bytes(id, 64, code, &[])?;
                 *function = Some(id);
@@ -58,7 +68,7 @@ impl Loops {
         // SAFETY: each function was compiled for the signature of `Entry`, and `module` is kept as long as they are.
         let entry = |id| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
         let entries = functions.into_iter().map(|id| id.map(entry)).collect();
-        Ok(Self { entries, slots: schedule.slots, module: Some(Mutex::new(module)) })
+        Ok(Self { entries, slots: schedule.slots + SPILL_ROWS, narrowest, module: Some(Mutex::new(module)) })
     }
 
     /// Runs a stage on the first `count` lanes. Returns false if it has no machine code.
@@ -67,7 +77,7 @@ impl Loops {
         let Some(Some(entry)) = self.entries.get(stage) else { return false };
         assert!(rows.len() >= self.slots && count <= LANES);
         let first = rows.as_mut_ptr();
-        // SAFETY: the loop touches pairs of lanes that begin below `count`, in rows below `slots`.
+        // SAFETY: the loop touches whole vectors of lanes that begin below `count`, in rows below `slots`.
         unsafe { entry(first, first.cast::<f64>().add(count)) };
         true
     }
@@ -82,16 +92,46 @@ impl Drop for Loops {
     }
 }
 
+/// Starts to fetch numbers that the next tile will read, so that waiting for memory overlaps with arithmetic.
+#[inline(always)]
+pub fn prefetch(numbers: &[f64]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in numbers.chunks_exact(8) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has this instruction, and it reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast()) };
+    }
+}
+
 fn signature(isa: &dyn isa::TargetIsa) -> Signature {
     let mut signature = Signature::new(isa.default_call_conv());
     signature.params.extend([AbiParam::new(isa.pointer_type()); 2]);
     signature
 }
 
+/// The loop of a stage, and the bytes in its vectors.
+fn widest_code(
+    isa: &dyn isa::TargetIsa,
+    schedule: &Schedule,
+    stage: &Stage,
+    width: usize,
+) -> Result<(Vec<u8>, usize), codegen::CodegenError> {
+    let spill = |slot| (slot < SPILL_ROWS).then(|| (schedule.slots + slot) * size_of::<Row>());
+    if width > NATIVE
+        && let Some(code) = widen(&machine_code(isa, schedule, stage, false)?, width, spill)
+    {
+        return Ok((code, width));
+    }
+
+    Ok((machine_code(isa, schedule, stage, true)?, NATIVE))
+}
+
+/// The stage for two lanes, and if `looped` for each further pair up to the end.
 fn machine_code(
     isa: &dyn isa::TargetIsa,
     schedule: &Schedule,
     stage: &Stage,
+    looped: bool,
 ) -> Result<Vec<u8>, codegen::CodegenError> {
     let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
     context.func.signature = signature(isa);
@@ -104,7 +144,13 @@ fn machine_code(
     builder.ins().jump(body, &[BlockArg::Value(first)]);
     builder.switch_to_block(body);
 
-    let mut writer = LoopBody { builder, lane, fused: isa.has_native_fma(), held: FxHashMap::default() };
+    let mut writer = LoopBody {
+        builder,
+        lane,
+        fused: isa.has_native_fma(),
+        held: FxHashMap::default(),
+        constants: FxHashMap::default(),
+    };
     for position in stage.steps.clone() {
         let step = &schedule.steps[position];
         let operands: Vec<Value> = step.instruction.operands.iter().map(|&it| writer.read(it, position)).collect();
@@ -117,9 +163,13 @@ fn machine_code(
     }
 
     let mut builder = writer.builder;
-    let next = builder.ins().iadd_imm_s(lane, 16);
-    let more = builder.ins().icmp(IntCC::UnsignedLessThan, next, end);
-    builder.ins().brif(more, body, &[BlockArg::Value(next)], exit, &[]);
+    if looped {
+        let next = builder.ins().iadd_imm_s(lane, NATIVE as i64);
+        let more = builder.ins().icmp(IntCC::UnsignedLessThan, next, end);
+        builder.ins().brif(more, body, &[BlockArg::Value(next)], exit, &[]);
+    } else {
+        builder.ins().jump(exit, &[]);
+    }
     builder.switch_to_block(exit);
     builder.ins().return_(&[]);
     builder.seal_all_blocks();
@@ -144,6 +194,8 @@ struct LoopBody<'a> {
     lane: Value,
     fused: bool,
     held: FxHashMap<usize, Held>,
+    /// Constants by their bits, each with the last step that read it.
+    constants: FxHashMap<u64, (Value, usize)>,
 }
 
 impl LoopBody<'_> {
@@ -154,7 +206,13 @@ impl LoopBody<'_> {
 
     fn read(&mut self, operand: Operand, position: usize) -> Value {
         let row = match operand {
-            Operand::Const(number) => return self.constant(number),
+            Operand::Const(number) => {
+                let recent =
+                    self.constants.get(&number.to_bits()).filter(|(_, touched)| position <= touched + REGISTER_MEMORY);
+                let value = recent.map(|(value, _)| *value).unwrap_or_else(|| self.constant(number));
+                self.constants.insert(number.to_bits(), (value, position));
+                return value;
+            }
             Operand::Value(row) => row,
         };
         if let Some(held) = self.held.get_mut(&row)
@@ -186,12 +244,11 @@ impl LoopBody<'_> {
                 let negated = self.builder.ins().fneg(a);
                 self.mul_add(negated, b, c)
             }
-            (Op::Select, &[test, positive, otherwise]) => {
-                let zero = self.constant(0.0);
-                let mask = self.builder.ins().fcmp(FloatCC::GreaterThan, test, zero);
-                let mask = self.builder.ins().bitcast(types::F64X2, MemFlagsData::new(), mask);
-                self.builder.ins().bitselect(mask, positive, otherwise)
+            (Op::Reciprocal, &[a]) => {
+                let one = self.constant(1.0);
+                self.builder.ins().fdiv(one, a)
             }
+            (Op::Sqrt, &[a]) => self.builder.ins().sqrt(a),
             _ => unreachable!("a stage of arithmetic holds only arithmetic"),
         }
     }

@@ -1,8 +1,8 @@
 //! Formulas compiled to run on batches of points.
 //!
-//! A graph is lowered to a [`tape`] of instructions on rows of 64 points. Each run of plain arithmetic becomes one
-//! Cranelift loop that keeps its values in registers ([`jit`]). Cranelift's vectors stop at 128 bits, so elementary
-//! functions, divisions and long dot products stay with the [`interpreter`], which has the processor's widest vectors.
+//! A graph is lowered to a tape of instructions on rows of 64 points. Each run of plain arithmetic becomes one
+//! Cranelift loop that keeps its values in registers, widened to the processor's vectors where that can be done.
+//! Elementary functions, branches and long dot products stay with the interpreter, whose loops are as wide.
 
 mod elementary;
 mod interpreter;
@@ -10,6 +10,7 @@ mod interval;
 mod jit;
 mod schedule;
 mod tape;
+mod widen;
 
 pub use elementary::apply_in_place;
 pub use interval::Interval;
@@ -17,7 +18,7 @@ pub use interval::Interval;
 use crate::diagnostic::Error;
 use crate::numeric::Batch;
 use crate::symbolic::{Graph, Node};
-use interpreter::{LANES, Row, Tile};
+use interpreter::{Emit, LANES, Row, Run, Tile};
 use jit::Loops;
 use rayon::prelude::*;
 use schedule::Schedule;
@@ -41,8 +42,13 @@ pub struct Kernel {
 impl Kernel {
     /// Compiles `outputs`, which may use the variables below `inputs`.
     pub fn compile(graph: &Graph, outputs: &[Node], inputs: usize) -> Result<Self, Error> {
+        Self::compile_within(graph, outputs, inputs, usize::MAX)
+    }
+
+    /// As [`Kernel::compile`], for vectors of at most `bytes` bytes, as on a processor that has no wider ones.
+    pub fn compile_within(graph: &Graph, outputs: &[Node], inputs: usize, bytes: usize) -> Result<Self, Error> {
         let mut kernel = Self::interpreted(graph, outputs, inputs);
-        kernel.loops = Loops::compile(&kernel.schedule).map_err(|cause| {
+        kernel.loops = Loops::compile(&kernel.schedule, bytes).map_err(|cause| {
             Error::unsolvable(format!("the formulas cannot be compiled for this processor: {cause}"))
         })?;
         Ok(kernel)
@@ -52,6 +58,11 @@ impl Kernel {
     pub fn interpreted(graph: &Graph, outputs: &[Node], inputs: usize) -> Self {
         let schedule = Schedule::new(tape::lower(graph, outputs));
         Self { schedule, loops: Loops::default(), inputs, outputs: outputs.len() }
+    }
+
+    /// The bytes in a vector of the narrowest loop of machine code, if there is one.
+    pub fn vector_bytes(&self) -> Option<usize> {
+        self.loops.narrowest
     }
 
     pub fn inputs(&self) -> usize {
@@ -97,17 +108,14 @@ impl Kernel {
         });
     }
 
-    fn run(&self, inputs: &[f64], stride: usize, len: usize, emit: &mut dyn FnMut(usize, usize, &[f64])) {
+    fn run(&self, inputs: &[f64], stride: usize, len: usize, emit: Emit) {
         ROWS.with_borrow_mut(|rows| {
-            if rows.len() < self.schedule.slots {
-                rows.resize(self.schedule.slots, Row::ZERO);
+            let needed = self.schedule.slots.max(self.loops.slots);
+            if rows.len() < needed {
+                rows.resize(needed, Row::ZERO);
             }
-            let mut first = 0;
-            while first < len {
-                let tile = Tile { inputs, stride, first, count: Tile::count(len - first) };
-                interpreter::run(&self.schedule, &self.loops, &tile, rows, emit);
-                first += tile.count;
-            }
+            let tile = Tile { inputs, stride, first: 0, count: len };
+            Run { schedule: &self.schedule, loops: &self.loops, tile, rows, emit }.finish();
         });
     }
 }

@@ -28,7 +28,7 @@ pub struct Schedule {
 }
 
 fn is_arithmetic(op: &Op) -> bool {
-    matches!(op, Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::NegMulAdd | Op::Select)
+    matches!(op, Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::NegMulAdd | Op::Reciprocal | Op::Sqrt)
 }
 
 /// The instructions that an output depends on.

@@ -85,6 +85,8 @@ struct Pending {
     node: Node,
     children: Vec<Node>,
     next: usize,
+    /// For a sum: a weight that is taken out, so that each product with it costs one fused operation.
+    unit: f64,
     /// For a sum: the total so far, and the terms that wait for a dot product.
     total: Operand,
     dot: Option<Vec<(Operand, f64)>>,
@@ -105,14 +107,19 @@ impl Lowering<'_> {
     }
 
     fn open(&self, node: Node) -> Pending {
-        let (children, total, dot) = match self.graph.expr(node) {
-            Expr::Sum { constant, terms } => {
-                let shared = terms.iter().filter(|(term, _)| self.is_shared(*term)).count();
-                (terms.iter().map(|term| term.0).collect(), to_f64(constant), (shared >= SHORTEST_DOT).then(Vec::new))
-            }
-            _ => (self.graph.children(node), 0.0, None),
-        };
-        Pending { node, children, next: 0, total: Operand::Const(total), dot }
+        let (children, total) = (self.graph.children(node), Operand::Const(0.0));
+        let mut pending = Pending { node, children, next: 0, unit: 1.0, total, dot: None };
+        if let Expr::Sum { constant, terms } = self.graph.expr(node) {
+            let mut weights: Vec<f64> =
+                terms.iter().filter(|(term, _)| !self.is_shared(*term)).map(|(_, by)| to_f64(by)).collect();
+            pending.dot = (terms.len() - weights.len() >= SHORTEST_DOT).then(Vec::new);
+            weights.sort_by(f64::total_cmp);
+            let commonest = weights.chunk_by(|a, b| a == b).max_by_key(|run| run.len());
+            pending.unit =
+                commonest.filter(|run| run.len() > 2 && (1e-9..1e9).contains(&run[0].abs())).map_or(1.0, |run| run[0]);
+            pending.total = Operand::Const(to_f64(constant) / pending.unit);
+        }
+        pending
     }
 
     fn visit(&mut self, root: Node) -> Operand {
@@ -131,7 +138,7 @@ impl Lowering<'_> {
                 continue;
             }
             if let Expr::Sum { terms, .. } = self.graph.expr(pending.node) {
-                let weight = to_f64(&terms[pending.next].1);
+                let weight = to_f64(&terms[pending.next].1) / pending.unit;
                 self.add_term(&mut pending, child, weight);
             }
             pending.next += 1;
@@ -173,7 +180,7 @@ impl Lowering<'_> {
             Expr::Var(index) => self.emit(Op::Input(*index), &[]),
             Expr::Sum { .. } => {
                 self.flush_dot(pending);
-                pending.total
+                self.multiply(Operand::Const(pending.unit), pending.total)
             }
             Expr::Product(factors) => factors.iter().fold(Operand::Const(1.0), |product, (base, exponent)| {
                 let factor = self.power(self.known[base], to_f64(exponent));
