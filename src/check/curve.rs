@@ -105,7 +105,15 @@ impl Study {
             let [a, b, c] = places.map(|s| self.at(restricted, s));
             c.is_finite() && (!falls || a < 0.0 && b < a && c < b)
         };
-        let steps = [[10.0, 100.0, 1000.0], [2.0, 4.0, 8.0], [1.0, 2.0, 3.0]];
+        let steps = [
+            [10.0, 100.0, 1000.0],
+            [2.0, 4.0, 8.0],
+            [4.0, 6.0, 8.0],
+            [10.0, 15.0, 20.0],
+            [20.0, 30.0, 40.0],
+            [1.0, 2.0, 3.0],
+            [1.0, 1.25, 1.5],
+        ];
         let far = (2..100).map(|power| [0, 1, 2].map(|step| 10_f64.powi(power + step)));
         let places = steps.into_iter().chain(far).find(shows_trend).unwrap_or(steps[0]);
         let sample = |s| Sample { s: Some(s), point: self.point_on(curve, s), value: self.at(restricted, s) };

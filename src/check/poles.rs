@@ -99,11 +99,22 @@ impl Study {
 
     /// Where the operations on `base` were written.
     pub fn hazard_spans(&self, base: Node) -> Vec<Span> {
-        let uses = |node: Node| match *self.expr(node) {
-            Expr::Call(Func::Tan, argument) => *self.expr(base) == Expr::Call(Func::Cos, argument),
-            _ => self.problem.graph.reachable(&[node]).contains(&base),
+        let is_use = |node: Node| match *self.expr(node) {
+            Expr::Call(Func::Tan, argument) if *self.expr(base) == Expr::Call(Func::Cos, argument) => true,
+            _ => node == base,
         };
-        self.problem.origin.hazards.iter().filter(|(node, _)| uses(*node)).map(|(_, span)| *span).take(1).collect()
+        let uses = |node: Node| self.problem.graph.reachable(&[node]).into_iter().any(is_use);
+        let origin = &self.problem.origin;
+        let terms = origin.terms.iter().flat_map(|term| term.nodes.iter().map(|&node| (node, term.span)));
+        origin
+            .hazards
+            .iter()
+            .copied()
+            .chain(terms)
+            .filter(|(node, _)| uses(*node))
+            .map(|(_, span)| span)
+            .take(1)
+            .collect()
     }
 
     /// The affine forms at whose common zeros `base` vanishes, and the power of the distance with which it does.

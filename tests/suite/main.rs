@@ -1,6 +1,8 @@
 //! Every test of the project, in one binary.
 
+mod check;
 mod derive;
+mod kernel;
 mod language;
 mod messages;
 mod report;
