@@ -53,7 +53,7 @@ pub use diagnostic::Error;
 pub use model::{Override, Problem, load, parse};
 pub use numeric::{Batch, Estimate};
 pub use policy::{Evaluation, Time};
-pub use solve::{Method, Monitor, Options};
+pub use solve::{Method, Monitor, Options, Spectrum, spectrum};
 pub use store::Solution;
 
 /// Checks the problem's assumptions, and solves it by the best method for its structure.

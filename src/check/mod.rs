@@ -28,6 +28,7 @@ mod tail;
 mod terminal;
 
 pub use finding::{Finding, Sample, Verdict, Witness};
+pub(crate) use linear::Groups;
 
 use crate::diagnostic::Error;
 use crate::model::Problem;

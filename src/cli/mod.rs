@@ -13,6 +13,7 @@ mod progress;
 mod report;
 mod simulate;
 mod solve;
+mod spectrum;
 mod summary;
 
 use clap::{Parser, Subcommand};
@@ -47,6 +48,8 @@ enum Command {
     Solve(solve::Args),
     /// Print a solution's value and control at given points
     Eval(eval::Args),
+    /// Print the lowest eigenvalues, or the eigenfunctions at given points
+    Spectrum(spectrum::Args),
     /// Run the controlled process: its cost, and rare events of the free process by importance sampling
     Simulate(simulate::Args),
     /// Write a page of plots for a solution
@@ -88,6 +91,7 @@ fn run(cli: Cli, output: Output) -> Result<Status, Error> {
         Command::Derive(args) => derive::run(args, output),
         Command::Solve(args) => solve::run(args, output),
         Command::Eval(args) => eval::run(args, output),
+        Command::Spectrum(args) => spectrum::run(args, output),
         Command::Simulate(args) => simulate::run(args, output),
         Command::Report(args) => report::run(args, output),
         Command::Export(args) => export::run(args, output),
