@@ -54,7 +54,7 @@ class _NumPy:
         return np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size).reshape(x.shape)
 
     def windows(self, values: _Array, sizes: list[int]) -> _Array:
-        counts = [length - size + 1 for length, size in zip(values.shape[1:], sizes)]
+        counts = [length - size + 1 for length, size in zip(values.shape[1:], sizes, strict=True)]
         strides = values.strides + values.strides[1:]
         return np.ndarray((len(values), *counts, *sizes), values.dtype, values, 0, strides)
 
@@ -174,7 +174,7 @@ def _call(k: _NumPy, phases: list[tuple[float, _Routine]], dim: int, rows: _Arra
         found = [(among, routine(k, x[:, among], t[:, among])) for among, routine in chosen if among.any()]
         results = [k.xp.tile(k.xp.zeros_like(t), (len(result), 1)) for result in found[0][1]]
         for among, pieces in found:
-            for result, piece in zip(results, pieces):
+            for result, piece in zip(results, pieces, strict=True):
                 result[:, among] = piece
     return [result.reshape(-1, points) for result in results]
 

@@ -7,7 +7,7 @@ mod text;
 use std::io::Read;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Error, counted};
 use crate::numeric::Batch;
@@ -64,7 +64,15 @@ pub fn points(path: &Path, columns: &[String]) -> Result<Batch, Error> {
         let mut kept = vec![false; text.layout.width];
         let picked = match pick(&text.layout.header, columns) {
             Some(picked) => picked,
-            None if kept.len() == width => order.clone(),
+            None if kept.len() == width => match misplaced(&text.layout.header, columns) {
+                Some(heading) => {
+                    let fault = text.fault((heading, format!("the column `{heading}` is out of its place")));
+                    return Err(
+                        fault.with_help(format!("{wanted}; for another order, head every column with its name"))
+                    );
+                }
+                None => order.clone(),
+            },
             None if kept.len() == width + 1 => {
                 let help = format!("{wanted}; if the first column is an index, drop it or head it `index`");
                 return Err(text.fault_in_first_row(mismatch(kept.len())).with_help(help));
@@ -95,13 +103,23 @@ fn by_coordinate(rows: &[f64], order: &[usize]) -> Batch {
     batch
 }
 
-/// Where each of `columns` stands in the header. `x[1]`, `x_1` and `x1` are one name.
+/// `x[1]`, `x_1` and `x1` are one name.
+fn key(name: &str) -> String {
+    let parts: Vec<&str> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
+    let rest: Vec<&str> = parts[1..].iter().copied().filter(|part| !part.is_empty()).collect();
+    format!("{}{}", parts[0], rest.join(" "))
+}
+
+/// A heading that names another of `columns` than the one in its place. Names that count from 0 are no such mistake.
+fn misplaced<'a>(header: &[&'a str], columns: &[String]) -> Option<&'a str> {
+    let is_zeroth = |heading: &&str| key(heading).trim_start_matches(char::is_alphabetic).starts_with('0');
+    let known: FxHashSet<String> = columns.iter().map(|column| key(column)).collect();
+    let is_wrong = |(heading, column): &(&&str, &String)| key(heading) != key(column) && known.contains(&key(heading));
+    header.iter().zip(columns).find(is_wrong).map(|(heading, _)| *heading).filter(|_| !header.iter().any(is_zeroth))
+}
+
+/// Where each of `columns` stands in the header.
 fn pick(header: &[&str], columns: &[String]) -> Option<Vec<usize>> {
-    let key = |name: &str| {
-        let parts: Vec<&str> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
-        let rest: Vec<&str> = parts[1..].iter().copied().filter(|part| !part.is_empty()).collect();
-        format!("{}{}", parts[0], rest.join(" "))
-    };
     let mut places: FxHashMap<String, Option<usize>> = FxHashMap::default();
     for (place, name) in header.iter().enumerate() {
         places.entry(key(name)).and_modify(|repeated| *repeated = None).or_insert(Some(place));

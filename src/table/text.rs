@@ -59,7 +59,7 @@ impl<'a> Text<'a> {
         self.fault((lines(self.layout.body).next().unwrap_or(self.layout.body), text.into()))
     }
 
-    fn fault(&self, (piece, text): Fault) -> Error {
+    pub fn fault(&self, (piece, text): Fault) -> Error {
         let start = piece.as_ptr() as usize - self.content.as_ptr() as usize;
         let source = Source { name: self.name.into(), text: self.content.into() };
         Error::at(Span { file: 0, start, end: start + piece.len() }, text, "").with_sources(&[source])

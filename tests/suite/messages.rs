@@ -19,6 +19,15 @@ fn the_corpus_of_bad_programs() {
 }
 
 #[test]
+fn a_message_quotes_its_whole_line_and_no_other() {
+    for end in ["\n", "\r\n"] {
+        let message = socc::parse(&["state x", "E = π + kapa * x²", "T = 1"].join(end), &[]).unwrap_err().to_string();
+        assert!(message.contains("2:9") && message.contains("2 │ E = π + kapa * x²\n"), "{message}");
+        assert!(!message.contains("state x") && !message.contains("T = 1"), "{message}");
+    }
+}
+
+#[test]
 fn errors_are_data_under_json() {
     let folder = Folder::new();
     let json = folder

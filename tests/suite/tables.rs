@@ -31,6 +31,7 @@ fn every_usual_form_gives_the_same_points() {
         "Points of run 3\n\nfirst,second\n1.5,−2\n3,2.5D-1\n",
         ",0,1\n0,1.5,-2\n1,3,0.25\n",
         "\"\",\"V1\",\"V2\"\n\"a\",1.5,-2\n\"b\",3,0.25\n",
+        "x0,x1\n1.5,-2\n3,0.25\n",
         "index,a,b\n7,1.5,-2\n9,3,0.25\n",
         "note,x_2,x1\nnear,-2,1.5\nfar,0.25,3\n",
         ",a,b\n,1.5,-2\n,3,0.25\n",
@@ -55,13 +56,14 @@ fn every_usual_form_gives_the_same_points() {
 
 #[test]
 fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
-    let cases: [(&[u8], &str); 15] = [
+    let cases: [(&[u8], &str); 16] = [
         (b"", "no row of numbers"),
         (b"1,2\n3,x\n5,6", "points.csv:2:3"),
         (b"O.5,2\n3,4", "`O.5` is not a number"),
         (b"1,2\n3\n5,6", "this row has 1 value"),
         (b"1,2\n,4\n5,6", "empty cell"),
         (b"1,2\n#DIV/0!,4", "`#DIV/0!` is not a number"),
+        (b"x2,first\n1,2", "`x2` is out of its place"),
         (b"1,nan", "not a finite number"),
         (b"0,1,2\n1,3,4", "if the first column is an index"),
         (b"0,1\n1.5,-2.0", "pandas"),
