@@ -1,0 +1,237 @@
+//! The control, the cost and the two lowest levels, on one grid after another.
+
+use super::effort::{Effort, beyond_grids};
+use super::formulas::{Formulas, least};
+use super::horizon::{Clock, sweep};
+use super::probes::{Comparison, Probes};
+use super::refine::{Finding, Layout, Refined, Verdict, refine, remaining_error};
+use super::region::{Journey, Wells, follow};
+use super::scheme::{Flow, Grid, Ground, Modes, Operator};
+use super::tables::{Tables, flagged};
+use crate::check::Regime;
+use crate::diagnostic::Error;
+use crate::numeric::Estimate;
+use crate::policy::{Policy, Program, Time};
+use crate::solve::{Method, Monitor, Outcome, Progress, Summary};
+
+/// The size of a table over time: at most, and at most once the tolerance is met.
+const MOST_NUMBERS: usize = 32_000_000;
+const HANDY_NUMBERS: usize = 4_000_000;
+
+/// What all grids of a solve share.
+struct Task<'a> {
+    formulas: &'a Formulas<'a>,
+    regime: Regime,
+    tolerance: f64,
+    monitor: &'a Monitor,
+    /// On the way to the horizon.
+    probes: Option<Probes>,
+    /// Under the long-run control, where no eigenfunction gives their density.
+    settled: Option<Probes>,
+}
+
+/// A program, and how far its control is from a coarser grid's.
+struct Control {
+    program: Program,
+    /// The root mean square changes of the last two refinements.
+    changes: [f64; 2],
+    /// The control's mean square, with a floor.
+    typical: f64,
+    over_time: Vec<(f64, f64)>,
+}
+
+impl Control {
+    fn new(program: Program) -> Self {
+        Self { program, changes: [f64::NAN; 2], typical: f64::NAN, over_time: Vec::new() }
+    }
+
+    fn follow(&mut self, coarser: &Self, probes: &Probes, floor: f64) -> Result<(), Error> {
+        let Comparison { difference, control, over_time } = probes.compare(&self.program, &coarser.program)?;
+        (self.changes, self.typical, self.over_time) =
+            ([coarser.changes[1], difference.sqrt()], control + floor, over_time);
+        Ok(())
+    }
+
+    fn squared_error(&self) -> f64 {
+        remaining_error(self.changes).powi(2)
+    }
+
+    fn relative_error(&self) -> f64 {
+        self.squared_error() / self.typical
+    }
+}
+
+struct Solved<'a> {
+    task: &'a Task<'a>,
+    grid: Grid,
+    modes: Option<Modes>,
+    ground: Option<Ground>,
+    levels: Vec<Refined>,
+    long_run: Option<Control>,
+    finite: Option<(Control, Clock)>,
+    cost: Option<Refined>,
+    t_cut: Option<f64>,
+    history: Vec<Progress>,
+}
+
+pub fn solve(formulas: &Formulas, regime: Regime, tolerance: f64, monitor: &Monitor) -> Result<Outcome, Error> {
+    let (problem, mut effort) = (formulas.problem, Effort::new(monitor));
+    monitor.report("finding the region", None);
+    let regime = Regime { ground_state: regime.ground_state || problem.horizon.is_none(), ..regime };
+    let wells = (regime.ground_state && formulas.is_symmetric()).then(|| Wells::holding(formulas, 2).ok()).flatten();
+    let (mut task, mut paths) =
+        (Task { formulas, regime, tolerance, monitor, probes: None, settled: None }, Vec::new());
+    if let Some(horizon) = problem.horizon {
+        let (depth, visits) = follow(formulas, Journey::ToHorizon, &effort)?;
+        task.probes = Some(Probes::along(&visits, horizon));
+        paths.push(depth);
+    }
+    if problem.horizon.is_none() || (regime.ground_state && wells.is_none()) {
+        match follow(formulas, Journey::Endless, &effort) {
+            Ok((depth, visits)) => {
+                task.settled = visits.densities.last().map(|(_, density)| Probes::stationary(&visits.lattice, density));
+                paths.push(depth);
+            }
+            Err(error) if problem.horizon.is_none() => return Err(error),
+            Err(_) => task.regime.ground_state = false,
+        }
+    }
+    let mut layout = Layout::new(formulas, paths, wells);
+    let on_grid = |number, last: Option<&_>, effort: &Effort| task.on_grid(&mut layout, number, last, effort);
+    let [coarser, last] = refine(problem.dim(), &mut effort, on_grid)?;
+    last.outcome(&coarser)
+}
+
+impl<'a> Task<'a> {
+    fn on_grid(
+        &'a self,
+        layout: &mut Layout,
+        number: usize,
+        last: Option<&Solved>,
+        effort: &Effort,
+    ) -> Result<Solved<'a>, Error> {
+        let (formulas, problem) = (self.formulas, self.formulas.problem);
+        let grid = layout.grid(number)?;
+        let operator = Operator::new(formulas, &grid, effort);
+        let (mut modes, mut ground, mut levels) = (None, None, Vec::new());
+        if self.regime.ground_state && formulas.is_symmetric() {
+            let coarser = last.and_then(|last| Some((last.modes.as_ref()?, &last.grid)));
+            let found = layout.modes(&operator, (2, 2e-15), coarser)?;
+            ground = Some(Ground::from_modes(&operator, &found)?);
+            levels = found.levels[..1 + usize::from(layout.wells.is_some())].to_vec();
+            modes = Some(found);
+        } else if self.regime.ground_state {
+            let found = Ground::by_flow(&operator, vec![1.0; grid.size()])?;
+            levels.push(found.level);
+            ground = Some(found);
+        }
+        let rounding = 4.0 * f64::EPSILON * (operator.top - operator.bottom);
+        let tables = Tables::new(formulas, &grid, self.regime.ground_state);
+        let long_run = ground.as_ref().map(|ground| tables.long_run(ground).map(Control::new)).transpose()?;
+        let (mut finite, mut cost, mut t_cut) = (None, None, None);
+        if let Some((horizon, duration)) = problem.horizon.zip(formulas.duration()) {
+            let unit = 2.0 * least(grid.lattice.lines.iter().map(|line| line.step)).powi(2);
+            let clock = Clock::new(duration, unit, 0.4 / 1.15_f64.powi(number as i32));
+            if clock.ticks * grid.lattice.size() > MOST_NUMBERS {
+                return Err(beyond_grids("its table over time would be too large"));
+            }
+            let flow =
+                Flow { operator: &operator, floor: modes.as_ref().map_or(operator.bottom, |modes| modes.levels[0]) };
+            let limit = ground.as_ref().filter(|_| self.regime.hybrid);
+            let profiles = sweep(formulas, flow, clock, modes.as_ref().zip(ground.as_ref()), limit)?;
+            let (program, cut) = tables.finite(horizon, clock, &profiles, ground.as_ref())?;
+            let (starts, shares) = formulas.start(20_000 + 10_000 * number);
+            let values = program.eval(Time::Shared(0.0), &starts)?.value;
+            let mean = values.iter().zip(shares).map(|(value, share)| value * share).sum();
+            cost = Some(Refined::new(mean, (rounding * duration + 1e-13) / problem.beta));
+            (finite, t_cut) = (Some((Control::new(program), clock)), limit.map(|_| cut));
+        }
+        let levels = levels.into_iter().map(|level| Refined::new(level, rounding)).collect();
+        Ok(Solved { task: self, grid, modes, ground, levels, long_run, finite, cost, t_cut, history: Vec::new() })
+    }
+}
+
+impl Finding for Solved<'_> {
+    fn judge(&mut self, coarser: &Self) -> Result<Verdict, Error> {
+        let (task, grid) = (self.task, &self.grid);
+        // A thousandth of the control that would hold the noise in a box like this one.
+        let floor =
+            grid.lattice.spans().iter().map(|span| (1e-2 / (task.formulas.problem.beta * span.width())).powi(2)).sum();
+        self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser));
+        self.cost.iter_mut().zip(&coarser.cost).for_each(|(cost, coarser)| cost.follow(coarser));
+        if let (Some((own, _)), Some((other, _)), Some(probes)) = (&mut self.finite, &coarser.finite, &task.probes) {
+            own.follow(other, probes, floor)?;
+        }
+        if let (Some(own), Some(other), Some(ground)) = (&mut self.long_run, &coarser.long_run, &self.ground) {
+            let squared =
+                Probes::stationary(&grid.lattice, &grid.spread(ground.values.iter().map(|chi| chi * chi), 0.0));
+            own.follow(other, task.settled.as_ref().filter(|_| self.modes.is_none()).unwrap_or(&squared), floor)?;
+        }
+        let error = self.optimal().map_or(f64::NAN, Control::relative_error);
+        self.history = coarser.history.clone();
+        self.history.push(task.monitor.report(&format!("grid of {}", self.shape()), Some(error)));
+
+        let numbers_within = |share: f64| self.levels.iter().chain(&self.cost).all(|number| number.is_within(share));
+        let is_bulky =
+            self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks * grid.lattice.size() > HANDY_NUMBERS);
+        Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-10).sqrt() / 10.0)) {
+            Verdict::Rough
+        } else if is_bulky || (error < 1e-15 && numbers_within(1e-10)) {
+            Verdict::Final
+        } else {
+            Verdict::Good
+        })
+    }
+}
+
+impl Solved<'_> {
+    fn optimal(&self) -> Option<&Control> {
+        self.finite.as_ref().map(|(control, _)| control).or(self.long_run.as_ref())
+    }
+
+    fn shape(&self) -> String {
+        self.grid.lattice.lines.iter().map(|line| line.len.to_string()).collect::<Vec<_>>().join(" × ") + " nodes"
+    }
+
+    fn outcome(&self, coarser: &Self) -> Result<Outcome, Error> {
+        let (problem, tolerance) = (self.task.formulas.problem, self.task.tolerance);
+        let optimal = self.optimal().filter(|control| control.relative_error().is_finite());
+        let optimal = optimal.ok_or_else(|| beyond_grids("its control is not finite on the paths"))?;
+        let flag = |own: &Control, other: &Control, clock| {
+            flagged(problem, &self.grid, clock, [&own.program, &other.program], own.typical.max(optimal.typical))
+        };
+        let finite = self.finite.as_ref().zip(coarser.finite.as_ref());
+        let long_run = self.long_run.as_ref().zip(coarser.long_run.as_ref());
+        let policy = Policy {
+            finite: finite.map(|((own, clock), (other, _))| flag(own, other, Some(*clock))).transpose()?,
+            long_run: long_run.map(|(own, other)| flag(own, other, None)).transpose()?,
+        };
+        let excess = optimal.squared_error() * problem.horizon.unwrap_or(1.0) / 2.0;
+        let level = |index: usize| self.levels.get(index).map(Refined::estimate);
+        let mut notes = Vec::new();
+        if let Some((lowest, next)) = level(0).zip(level(1))
+            && next.estimate - lowest.estimate < lowest.error + next.error
+        {
+            notes.push(
+                "the gap λ₁ − λ₀ is smaller than its error, so the long-run control is uncertain between the wells"
+                    .into(),
+            );
+        }
+        let summary = Summary {
+            method: Method::Grid,
+            why: format!("a grid of {} holds its paths", self.shape()),
+            converged: optimal.relative_error() <= tolerance,
+            lambda0: level(0),
+            lambda1: level(1),
+            cost: self.cost.as_ref().map(Refined::estimate),
+            excess_cost: Estimate::new(excess, excess),
+            relative_error: optimal.relative_error(),
+            t_cut: self.t_cut,
+            notes,
+            history: self.history.clone(),
+            error_over_time: if self.finite.is_some() { optimal.over_time.clone() } else { Vec::new() },
+            ..Summary::default()
+        };
+        Ok(Outcome { policy, summary, resume: None })
+    }
+}

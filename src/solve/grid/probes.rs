@@ -1,0 +1,78 @@
+//! Points on optimal paths, at which the controls of two grids are compared.
+
+use super::lattice::Lattice;
+use super::region::Visits;
+use crate::diagnostic::Error;
+use crate::numeric::Batch;
+use crate::numeric::random::{Stream, stream};
+use crate::policy::{Program, Time};
+use rand::Rng;
+
+const PER_MOMENT: usize = 96;
+const STATIONARY: usize = 2048;
+
+/// Equally many points for each of a few stretches of time.
+pub struct Probes {
+    points: Batch,
+    times: Vec<f64>,
+    stretches: Vec<(f64, f64)>,
+}
+
+/// Mean squares over the paths.
+pub struct Comparison {
+    pub difference: f64,
+    pub control: f64,
+    pub over_time: Vec<(f64, f64)>,
+}
+
+impl Probes {
+    pub fn along(visits: &Visits, horizon: f64) -> Self {
+        let (mut stream, mut points, mut times, mut stretches) = (stream(0, 0), Vec::new(), Vec::new(), Vec::new());
+        let moment = |index: usize| horizon * visits.densities[index.min(visits.densities.len() - 1)].0;
+        for (index, (_, density)) in visits.densities.iter().enumerate() {
+            let [from, to] = [index.saturating_sub(1), index + 1].map(|other| (moment(other) + moment(index)) / 2.0);
+            points.extend(draw(&visits.lattice, density, PER_MOMENT, &mut stream));
+            times.extend((0..PER_MOMENT).map(|_| from + (to - from) * stream.r#gen::<f64>()));
+            stretches.push((from, to));
+        }
+        Self { points: Batch::from_points(visits.lattice.dim(), &points), times, stretches }
+    }
+
+    pub fn stationary(lattice: &Lattice, density: &[f64]) -> Self {
+        let points = Batch::from_points(lattice.dim(), &draw(lattice, density, STATIONARY, &mut stream(0, 0)));
+        Self { points, times: vec![0.0; STATIONARY], stretches: vec![(0.0, 1.0)] }
+    }
+
+    pub fn compare(&self, program: &Program, other: &Program) -> Result<Comparison, Error> {
+        let time = Time::Each(&self.times);
+        let (control, other) = (program.eval(time, &self.points)?.control, other.eval(time, &self.points)?.control);
+        let (count, length) = (self.times.len() / self.stretches.len(), self.stretches[self.stretches.len() - 1].1);
+        let mut found = Comparison { difference: 0.0, control: 0.0, over_time: Vec::new() };
+        for (index, (from, to)) in self.stretches.iter().enumerate() {
+            let (own, other) =
+                (control.matrix().subrows(index * count, count), other.matrix().subrows(index * count, count));
+            let difference = (own - other).squared_norm_l2() / count as f64;
+            found.difference += difference * (to - from) / length;
+            found.control += own.squared_norm_l2() / count as f64 * (to - from) / length;
+            found.over_time.push(((from + to) / 2.0, difference));
+        }
+        Ok(found)
+    }
+}
+
+/// A stratified sample of a density that is constant on each cell.
+fn draw(lattice: &Lattice, density: &[f64], count: usize, stream: &mut Stream) -> Vec<Vec<f64>> {
+    let mut total = 0.0;
+    let add = |density: &f64| {
+        total += density;
+        total
+    };
+    let sums: Vec<f64> = density.iter().map(add).collect();
+    let point = |index: usize| {
+        let share = (index as f64 + stream.r#gen::<f64>()) / count as f64;
+        let node = sums.partition_point(|&sum| sum < share * total).min(sums.len() - 1);
+        let place = |axis| lattice.coordinate(node, axis) + lattice.lines[axis].step * stream.gen_range(-0.5..0.5);
+        (0..lattice.dim()).map(place).collect()
+    };
+    (0..count).map(point).collect()
+}

@@ -1,0 +1,162 @@
+//! Turns χ into tables of V, and those into programs that are defined everywhere.
+
+mod extend;
+mod flag;
+
+pub use flag::flagged;
+
+use super::formulas::Formulas;
+use super::horizon::Clock;
+use super::lattice::Lattice;
+use super::scheme::{Grid, Ground, Profile};
+use crate::diagnostic::Error;
+use crate::model::Problem;
+use crate::numeric::Batch;
+use crate::policy::{Axis, Builder, Program, Value};
+use crate::symbolic::{Func, Node};
+use extend::Extender;
+use rayon::prelude::*;
+
+/// The nodes along each axis that enter a value.
+const ORDER: usize = 8;
+
+pub struct Tables<'a> {
+    problem: &'a Problem,
+    grid: &'a Grid,
+    extender: Extender<'a>,
+    /// Outside the box, what V gains to bring paths back.
+    guard: Option<(Problem, Node)>,
+}
+
+impl<'a> Tables<'a> {
+    /// Only a problem that has a ground state needs its paths `held`.
+    pub fn new(formulas: &Formulas<'a>, grid: &'a Grid, held: bool) -> Self {
+        let guard = held.then(|| guard(formulas, &grid.lattice)).flatten();
+        Self { problem: formulas.problem, grid, extender: Extender::new(formulas, grid, held), guard }
+    }
+
+    /// V₀, with a least value on the paths of about zero, and the profile that it stands for.
+    fn long_run_values(&self, ground: &Ground) -> Result<(Vec<f64>, f64), Error> {
+        let top = ground.values.iter().position(|&value| value == 1.0).unwrap_or(0);
+        let log_scale = -self.grid.gauge[top];
+        Ok((self.extender.values(&Profile { values: ground.values.clone(), log_scale })?, log_scale))
+    }
+
+    pub fn long_run(&self, ground: &Ground) -> Result<Program, Error> {
+        let mut builder = Builder::new(self.problem.dim());
+        let value = self.grid.lattice.look_up(&mut builder, None, self.long_run_values(ground)?.0, ORDER);
+        Ok(self.finish(builder, value))
+    }
+
+    /// V(x, t), and the time before which its control is the long-run one.
+    pub fn finite(
+        &self,
+        horizon: f64,
+        clock: Clock,
+        profiles: &[Profile],
+        ground: Option<&Ground>,
+    ) -> Result<(Program, f64), Error> {
+        let (problem, lattice, last) = (self.problem, &self.grid.lattice, profiles.len() - 1);
+        let (beta, level) = (problem.beta, ground.map_or(0.0, |ground| ground.level));
+        // The tables leave out the cost that grows in proportion to the time.
+        let steady = |tick: usize| profiles[tick].log_scale + level * clock.time(tick);
+        let with_rate = |mut builder: Builder, value: Value| {
+            let left = time_left(&mut builder, horizon);
+            let spent = builder.scale(left, problem.cost_rate(level));
+            let value = builder.add(value, spent);
+            self.finish(builder, value)
+        };
+        let (mut phases, mut cut) = (Vec::new(), 0.0);
+        if let Some(ground) = ground.filter(|_| profiles.len() < clock.ticks) {
+            let mut builder = Builder::new(problem.dim());
+            let (values, log_scale) = self.long_run_values(ground)?;
+            let shape = lattice.look_up(&mut builder, None, values, ORDER);
+            let value = builder.shift(shape, (log_scale - steady(last)) / beta);
+            phases.push((0.0, with_rate(builder, value)));
+            cut = horizon - 2.0 * beta * clock.time(last);
+        }
+        let mut values = vec![0.0; profiles.len() * lattice.size()];
+        values.par_chunks_mut(lattice.size()).enumerate().try_for_each(|(tick, layer)| {
+            let profile = Profile { values: profiles[tick].values.clone(), log_scale: steady(tick) };
+            self.extender.values(&profile).map(|values| layer.copy_from_slice(&values))
+        })?;
+        let mut builder = Builder::new(problem.dim());
+        let axis = Axis::even(0.0, clock.step, profiles.len(), Clock::ORDER);
+        let reading = read_clock(&mut builder, problem, clock);
+        let value = lattice.look_up(&mut builder, Some((axis, reading)), values, ORDER);
+        phases.push((cut, with_rate(builder, value)));
+
+        let mut builder = Builder::new(problem.dim());
+        let terminal = builder.formula(&problem.graph, &[problem.terminal_cost], builder.state());
+        phases.push((horizon, builder.finish(terminal, None)));
+        Ok((Program::phases(phases), cut))
+    }
+
+    fn finish(&self, mut builder: Builder, mut value: Value) -> Program {
+        if let Some((problem, guard)) = &self.guard {
+            let guard = builder.formula(&problem.graph, &[*guard], builder.state());
+            value = builder.add(value, guard);
+        }
+        builder.finish(value, None)
+    }
+}
+
+fn time_left(builder: &mut Builder, horizon: f64) -> Value {
+    let horizon = builder.scalar(horizon);
+    builder.sub(horizon, builder.time())
+}
+
+/// Writes the z of the clock.
+fn read_clock(builder: &mut Builder, problem: &Problem, clock: Clock) -> Value {
+    let left = time_left(builder, problem.horizon.unwrap_or(0.0));
+    let units = builder.scale(left, 1.0 / (2.0 * problem.beta * clock.unit));
+    let units = builder.shift(units, 1.0);
+    builder.apply(Func::Log, units)
+}
+
+/// A spring outside the box, and the work of any drift that grows outwards there.
+fn guard(formulas: &Formulas, lattice: &Lattice) -> Option<(Problem, Node)> {
+    let (original, mut problem) = (formulas.problem, formulas.problem.clone());
+    let graph = &mut problem.graph;
+    let (mut nearest, mut excess, mut springs) = (Vec::new(), Vec::new(), Vec::new());
+    for (axis, line) in lattice.lines.iter().enumerate() {
+        let x = graph.var(axis);
+        let mut inside = x;
+        if !line.span.periodic {
+            let (low, high) = (graph.number(line.span.low), graph.number(line.span.high));
+            let (below, above) = (graph.sub(low, x), graph.sub(x, high));
+            inside = graph.select(above, high, x);
+            inside = graph.select(below, low, inside);
+            let stiffness = graph.number(32.0 / (original.beta * line.span.width().powi(2)));
+            let beyond = graph.sub(x, inside);
+            springs.push(graph.product([stiffness, beyond, beyond]));
+        }
+        nearest.push(inside);
+        excess.push(graph.sub(x, inside));
+    }
+    if springs.is_empty() {
+        return None;
+    }
+    if pushes_outwards(formulas, lattice) {
+        let at_rim = graph.import(&original.graph, &original.drift, |axis| nearest[axis]);
+        let growth: Vec<Node> = original.drift.iter().zip(at_rim).map(|(&b, rim)| graph.sub(b, rim)).collect();
+        let work = graph.dot(growth.into_iter().zip(excess));
+        springs.push(graph.select(work, work, Node::ZERO));
+    }
+    let guard = graph.sum(springs);
+    Some((problem, guard))
+}
+
+fn pushes_outwards(formulas: &Formulas, lattice: &Lattice) -> bool {
+    let spans = lattice.spans();
+    [0.5, 3.0, 20.0].into_iter().any(|margin| {
+        let wider: Vec<_> = spans.iter().map(|span| span.widened(margin, margin)).collect();
+        let points: Batch = Lattice::filling(&wider, 8).points();
+        let drift = formulas.drift(&points);
+        let outwards = |point: usize, axis: usize| {
+            let x = points.coordinate(axis)[point];
+            (x - x.clamp(spans[axis].low, spans[axis].high)) * drift.coordinate(axis)[point]
+        };
+        (0..points.len()).any(|point| (0..spans.len()).map(|axis| outwards(point, axis)).sum::<f64>() > 0.0)
+    })
+}
