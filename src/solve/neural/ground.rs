@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fit::Anchor;
+use super::growth::Iterate;
 use super::network::{Blueprint, Clock, Design, Network, Row, Term};
 use super::paths::{Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey, Trained};
@@ -50,40 +50,24 @@ impl Ground {
 
     /// Steps backward in time from a value of zero, ever further, until the control stops changing. This reaches
     /// the control that keeps the process from escaping; a small residual alone does not single it out.
-    pub fn warm_up(
-        &mut self,
-        training: &mut Training,
-        blank: &Network,
-        level: usize,
-    ) -> Result<(Network, Pool), Error> {
-        let (mut network, mut pool, mut calm) = (blank.clone(), Pool::default(), 0);
+    pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
+        let (mut iterate, mut pool, mut calm, mut mixed) = (Iterate::first(blank), Pool::default(), 0, 0);
         for _ in 0..MOST_DOUBLINGS {
-            let size = Size::new(2 * batch_size(network.design.linear_size()), 4);
-            pool = self.survey(training, &network, size, &pool).pool;
+            let size = Size::new(2 * batch_size(iterate.network.design.size()), 4);
+            pool = self.survey(training, &iterate.network, size, &pool).pool;
             if pool.count(Role::Measured) == 0 || training.monitor.should_stop() {
                 break;
             }
-            let fresh = training.grown(&network, &blank.design, level, Clock::Still, &mut pool)?;
-            let (fitted, loss, change) =
-                training.iterate(&fresh, Anchor { network: &network, inertia: 2.0 / self.duration }, &mut pool);
-            if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!(
-                    "{:6.2}s warm H={:.3} P={} loss {loss:.1e} change {change:.1e} mixed {}",
-                    training.monitor.seconds(),
-                    self.duration,
-                    fitted.design.size(),
-                    self.mixed
-                );
-            }
-            network = fitted;
-            training.report("warming up", None);
-            calm += usize::from(change < 0.02);
-            if (change < 0.02 && self.mixed) || calm > 3 {
+            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 2.0 / self.duration, &mut pool)?;
+            (calm, mixed) = (calm + usize::from(iterate.change < 0.02), if self.mixed { mixed + 1 } else { 0 });
+            if super::knob("DEBUG", 0.0) > 0.0 { eprintln!("        H={} mixed {}", self.duration, self.mixed); }
+            if (iterate.change < 0.02 && self.mixed) || calm > 3 || mixed > 3 {
+                self.duration /= if mixed > 2 { 2.0 } else { 1.0 };
                 break;
             }
             self.duration *= 2.0;
         }
-        Ok((network, pool))
+        Ok((iterate, pool))
     }
 
     /// Finds the duration for a network that needs no training.
@@ -104,9 +88,13 @@ impl Ground {
 fn ended_alike(network: &Network, groups: [&[Crowd]; 2]) -> bool {
     let features = network.blueprint.structure.relevant();
     let [a, b] = groups.map(|crowds| feature_values(network, &features, crowds.iter().map(|crowd| &crowd.state)));
+    let allowed = 2.4 + 0.4 * (features.len() as f64).ln();
+    let alike = |[a, b]: [Estimate; 2]| (a.estimate - b.estimate).abs() <= allowed * a.error.hypot(b.error);
     (0..features.len()).all(|feature| {
-        let [a, b] = [&a, &b].map(|values| Estimate::mean_of(values.coordinate(feature)));
-        (a.estimate - b.estimate).abs() <= 4.0 * a.error.hypot(b.error)
+        let values = [a.coordinate(feature), b.coordinate(feature)];
+        let means = values.map(Estimate::mean_of);
+        let spread = |values: &[f64]| Estimate::mean_of(&values.iter().map(|x| (x - means[1].estimate).abs()).collect::<Vec<_>>());
+        alike(means) && alike(values.map(spread))
     })
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::fit::Anchor;
 use super::ground::GroundState;
+use super::growth::Iterate;
 use super::network::{Blueprint, Clock, Design, LANES, Network, Points, Row, Term, ZERO, row};
 use super::paths::{BINS, Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey};
@@ -14,7 +15,7 @@ use crate::model::Problem;
 use crate::numeric::Estimate;
 use crate::symbolic::Node;
 
-const FIRST_DEGREE: usize = 4;
+
 
 pub struct Horizon<'a> {
     pub horizon: f64,
@@ -52,17 +53,8 @@ pub fn blank(problem: &Problem, ground: Option<&Network>, length: f64) -> Result
         (Term::Base, base.is_some()),
     ];
     let terms = terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).collect();
-    let design = Design::new(first_clock(length, pinned), terms);
+    let design = Design::new(Clock::Window { length, layer: length / super::knob("LAYER", 3.0), degree: 1, pinned }, terms);
     Network::new(Arc::new(blueprint), base.cloned().map(Arc::new), design)
-}
-
-fn first_clock(length: f64, pinned: bool) -> Clock {
-    Clock::Window {
-        length,
-        layer: length / super::knob("LAYER", 12.0),
-        degree: super::knob("DEGREE", FIRST_DEGREE as f64) as usize,
-        pinned,
-    }
 }
 
 fn value(network: &Network, state: &[Row], left: f64) -> Row {
@@ -87,44 +79,27 @@ impl Horizon<'_> {
     }
 
     /// Lengthens the window step by step from the horizon, so that each control starts from a sound one.
-    pub fn warm_up(
-        &mut self,
-        training: &mut Training,
-        blank: &Network,
-        level: usize,
-    ) -> Result<(Network, Pool), Error> {
-        let Clock::Window { mut length, pinned, .. } = blank.design.clock else {
-            unreachable!("a correction is timed")
-        };
-        let mut network = blank.clone();
+    pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
+        let Clock::Window { mut length, pinned, .. } = blank.design.clock else { unreachable!("a correction is timed") };
+        let mut iterate = Iterate::first(blank);
         let mut pool = self.ground.map(|(ground, _)| ground.survey.pool.clone()).unwrap_or_default();
         while !training.monitor.should_stop() {
-            let size = Size::new(2 * batch_size(network.design.linear_size()), 3);
-            pool = self.paths(training, &network, length, size, &pool).pool;
+            let size = Size::new(2 * batch_size(iterate.network.design.size()), 3);
+            pool = self.paths(training, &iterate.network, length, size, &pool).pool;
+            let Clock::Window { layer, .. } = iterate.network.design.clock else { unreachable!("a correction is timed") };
             if pool.count(Role::Measured) == 0 {
                 break;
             }
-            let empty = Design::new(first_clock(length, pinned), blank.design.terms.to_vec());
-            let fresh = training.grown(&network, &empty, level, empty.clock, &mut pool)?;
-            let (fitted, loss, change) =
-                training.iterate(&fresh, Anchor { network: &network, inertia: 0.0 }, &mut pool);
-            network = fitted;
-            training.report("warming up", None);
-            let survey = self.paths(training, &network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
-            if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!(
-                    "{:6.2}s warm S={length:.3} P={} loss {loss:.1e} change {change:.1e} excess {:.1e} jump {:.1e} slow {}",
-                    training.monitor.seconds(),
-                    network.design.size(),
-                    survey.measure.excess.estimate,
-                    survey.details.jump,
-                    survey.details.slow_mode
-                );
-            }
+            // The layer may grow with the window, if nothing happens faster.
+            let degree = (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p()).round() as usize;
+            let clocks = [layer, 2.0 * layer].map(|layer| Clock::Window { length, layer, degree, pinned });
+            iterate = training.warm(&iterate, &blank.design, &clocks, 0.0, &mut pool)?;
+            let survey = self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
+            if super::knob("DEBUG", 0.0) > 0.0 { eprintln!("        excess {:.1e} jump {:.1e} slow {}", survey.measure.excess.estimate, survey.details.jump, survey.details.slow_mode); }
             let Some(longer) = self.longer(&survey, training.dynamics.beta) else { break };
             length = longer;
         }
-        Ok((network, pool))
+        Ok((iterate, pool))
     }
 
     /// Paths from the start under the ground state, and then under `network` for a time `window`.
@@ -236,10 +211,9 @@ impl Stage for Horizon<'_> {
         let longer = self.longer(survey, training.dynamics.beta).filter(|_| !training.monitor.should_stop());
         let Some(length) = longer else { return Ok(None) };
         let size = Size::new(3 * batch_size(network.design.size()), 3);
-        let mut pool = self.paths(training, network, length, size, &survey.pool).pool;
-        let stretched = network.with_design(network.design.stretched(length))?;
-        let fitted = training.iterate(&stretched, Anchor { network, inertia: 0.0 }, &mut pool).0;
-        survey.pool = pool;
+        survey.pool = self.paths(training, network, length, size, &survey.pool).pool;
+        let stretched = network.with_design(network.design.with_clock(network.design.clock.stretched(length)))?;
+        let fitted = training.iterate(&stretched, 0, Anchor { network, inertia: 0.0 }, &survey.pool).network;
         Ok(Some(fitted))
     }
 }

@@ -6,6 +6,7 @@
 mod assemble;
 mod fit;
 mod ground;
+mod growth;
 mod horizon;
 mod modes;
 mod network;

@@ -69,7 +69,7 @@ pub fn slowest(
         return Ok(Vec::new());
     }
     let design =
-        training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, Clock::Still, &mut train);
+        training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 2.0, &mut train);
     let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
     let [train, judge] =
         [&mut train, &mut judge].map(|pool| (0..points / LANES).map(|_| pool.next(Role::Measured)).collect::<Vec<_>>());

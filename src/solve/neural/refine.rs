@@ -1,7 +1,7 @@
 //! The loop that both stages run: measure, grow if progress has slowed, and take some steps.
 
 use super::fit::{Marquardt, Sample};
-use super::network::{Clock, LANES, Network};
+use super::network::{LANES, Network};
 use super::paths::{Measure, Pool, Role};
 use super::training::{MOST_WEIGHTS, Size, Training, batch_size};
 use crate::diagnostic::Error;
@@ -155,17 +155,12 @@ pub fn refine<S: Stage>(
         } else if age > 0 && fall.powf(super::knob("PATIENCE", 3.0)) < distance.max(1.5) && fall < 3.0 {
             marks.push(leading);
             let stalled = matches!(marks[..], [.., old, _, _, new] if new > super::knob("STALL", 0.6) * old);
-            let clock = match network.design.clock {
-                Clock::Window { length, layer, degree, pinned } => {
-                    Clock::Window { length, layer, degree: degree + super::knob("DSTEP", 1.0) as usize, pinned }
-                }
-                Clock::Still => Clock::Still,
-            };
-            let grown = training.grown(&network, &network.design, level + 1, clock, &mut pool)?;
+            let grown = training.grown(&network, level + 1, network.design.clock.finer(), None, &mut pool)?;
             if stalled {
                 break;
             } else if grown.design.size() <= MOST_WEIGHTS {
                 (network, level, age) = (grown, level + 1, 0);
+ marquardt.damping = marquardt.damping.min(super::knob("DAMP", 1e-5));
             }
         }
         (network, fall) = descend(training, &mut marquardt, network, &mut pool);

@@ -21,10 +21,6 @@ pub struct Stages<'a> {
 pub type Corrected = Trained<Details>;
 
 impl Stages<'_> {
-    fn first_level(&self) -> usize {
-        super::knob("LEVEL", 0.0) as usize
-    }
-
     fn first_window(&self, training: &Training, horizon: f64) -> f64 {
         let window = horizon - self.options.t_cut.unwrap_or(0.0);
         window.min(4.0 * training.dynamics.time_scale(true))
@@ -47,7 +43,7 @@ impl Stages<'_> {
         let mut stage = Ground::new(4.0 * training.dynamics.time_scale(false));
         let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
         let revived = saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten();
-        let level = saved.filter(|_| revived.is_some()).map_or(self.first_level(), |saved| saved.level);
+        let mut level = saved.filter(|_| revived.is_some()).map_or(0, |saved| saved.level);
         let (network, pool) = match revived {
             Some(network) => {
                 stage.duration = self.resume.settling;
@@ -55,7 +51,11 @@ impl Stages<'_> {
                 (network, pool)
             }
             None if known.is_some() => (blank.clone(), stage.settle(training, &blank)),
-            None => stage.warm_up(training, &blank, level)?,
+            None => {
+let (iterate, pool) = stage.warm_up(training, &blank)?;
+level = iterate.level;
+(iterate.network, pool)
+}
         };
         if let Some(horizon) = self
             .problem
@@ -66,7 +66,7 @@ impl Stages<'_> {
             let rough = Trained { network: network.clone(), level, survey };
             let blank = horizon::blank(self.problem, Some(&network), self.first_window(training, horizon))?;
             stage.destinations = Horizon { tol: 1e-2, ..self.horizon(horizon, Some((&rough, stage.duration))) }
-                .warm_up(training, &blank, 0)?
+                .warm_up(training, &blank)?
                 .1;
         }
         let trained = refine(training, &mut stage, network, level, pool, goal)?;
@@ -98,8 +98,8 @@ impl Stages<'_> {
             match saved.map(|saved| saved.revive(&blank, stage.longest())).transpose()?.flatten() {
                 Some(network) => (network, saved.map_or(0, |saved| saved.level), Pool::default()),
                 None => {
-                    let (network, pool) = stage.warm_up(training, &blank, self.first_level())?;
-                    (network, self.first_level(), pool)
+                    let (iterate, pool) = stage.warm_up(training, &blank)?;
+(iterate.network, iterate.level, pool)
                 }
             };
         refine(training, &mut stage, network, level, pool, goal)

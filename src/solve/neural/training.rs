@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::fit::{Anchor, Sample, solve_linear};
-use super::network::{Clock, Design, LANES, Network, Row};
+
+use super::network::{LANES, Network, Row};
 use super::paths::{Crowd, Dynamics, Leg, Pool, Role};
-use super::structure::Plan;
-use crate::diagnostic::Error;
+
+
 use crate::kernel::Kernel;
 use crate::numeric::Batch;
 use crate::numeric::random::{Stream, stream};
@@ -120,37 +120,5 @@ impl<'a> Training<'a> {
                 points: size.map_or(0.0, |size| size.points_of(crowd.role)),
             });
         });
-    }
-
-    /// `design`, grown to a level, on the formulas of `like`.
-    pub fn grown(
-        &mut self,
-        like: &Network,
-        design: &Design,
-        level: usize,
-        clock: Clock,
-        pool: &mut Pool,
-    ) -> Result<Network, Error> {
-        let plan =
-            like.blueprint.structure.plan(level).within(MOST_WEIGHTS - clock.offsets() - 50, clock.functions(), true);
-        like.with_design(self.planted(like, design, &plan, clock, pool))
-    }
-
-    /// `design` with all that `plan` holds. New units bend where the pool's points lie.
-    pub fn planted(&mut self, like: &Network, design: &Design, plan: &Plan, clock: Clock, pool: &mut Pool) -> Design {
-        let (draws, all) = (pool.draw(1024), (0..like.blueprint.structure.features().len()).collect::<Vec<_>>());
-        let samples = feature_values(like, &all, draws.iter().map(|draw| &draw.points.state));
-        design.grown(plan, clock, &samples, &mut self.stream())
-    }
-
-    /// One step of policy iteration from the anchor, in the linear weights of `network`.
-    /// Returns the loss and how much the control changed, too.
-    pub fn iterate(&self, network: &Network, anchor: Anchor, pool: &mut Pool) -> (Network, f64, f64) {
-        let count = batch_size(network.design.linear_size());
-        let [train, judge] =
-            [count, count / 3].map(|count| Sample::new(self.dynamics, network, Some(anchor), pool.draw(count)));
-        let (fitted, loss) = solve_linear(network, &train, &judge);
-        let change = judge.change(&fitted);
-        (fitted, loss, change)
     }
 }

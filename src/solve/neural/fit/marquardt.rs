@@ -94,15 +94,15 @@ fn judged_parts(judge: &impl Squares) -> usize {
 }
 
 /// Fits the weights in which the network is linear, with as much damping as costs little accuracy:
-/// large weights that cancel would slow every later step. Returns the loss too.
-pub fn solve_linear<S: Squares>(network: &Network, train: &S, judge: &S) -> (Network, f64) {
+/// large weights that cancel would slow every later step.
+pub fn solve_linear<S: Squares>(network: &Network, train: &S, judge: &S) -> Network {
     let normal = Normal::new(train, network, network.design.linear_size());
     let attempt = |&damping: &f64| Some(stepped(network, &normal.solve(damping)?.1));
     let fits = [1e-3, 1e-5, 1e-7, 1e-10].par_iter().filter_map(attempt).collect::<Vec<_>>();
     let judged = |fit: Network| (judge.loss(&fit, judged_parts(judge)), fit);
     let fits: Vec<_> = [network.clone()].into_iter().chain(fits).map(judged).collect();
     let least = fits.iter().fold(f64::INFINITY, |least, fit| least.min(fit.0));
-    fits.into_iter().find(|fit| fit.0 <= 1.5 * least).map_or((network.clone(), least), |(loss, fit)| (fit, loss))
+    fits.into_iter().find(|fit| fit.0 <= 1.5 * least).map_or(network.clone(), |(_, fit)| fit)
 }
 
 pub struct Marquardt {
@@ -135,7 +135,8 @@ impl Marquardt {
                     .zip(&normal.scales)
                     .for_each(|((sum, step), scale)| *sum += damping * scale * step);
                 let bent = stepped(network, &(step + factor.descent(gradient)));
-                let loss = judge.loss(&bent, parts);
+                let bent = if crate::solve::neural::knob("CHORD", 1.0) > 0.0 { bent } else { stepped(network, step) };
+let loss = judge.loss(&bent, parts);
                 if loss < best.0 {
                     best = (loss, Some((*damping, bent)));
                 }

@@ -105,20 +105,29 @@ impl<'a> Sample<'a> {
         Sample { dynamics, parts }
     }
 
-    /// How far the control of `network` is from the anchor's on the controlled paths, squared, over its own square.
-    pub fn change(&self, network: &Network) -> f64 {
-        let (mut apart, mut size) = (0.0, f64::MIN_POSITIVE);
+    /// On the controlled paths, the mean squares of the control's distance from the anchor's, and of itself.
+    pub fn controls(&self, network: &Network) -> (f64, f64) {
+        let (mut apart, mut size, mut count) = (0.0, f64::MIN_POSITIVE, 0);
         for part in self.parts.iter().filter(|part| part.role == Role::Measured).take(16) {
             if let Condition::Anchored(_, anchor, _) = &part.condition {
                 let jet = network.jet(&part.inputs);
                 apart += squared_distance(&jet, anchor).iter().sum::<f64>();
                 size += dot_rows(jet.gradient(), jet.gradient()).iter().sum::<f64>();
+                count += LANES;
             }
         }
-        apart / size
+        (apart / count.max(1) as f64, size / count.max(1) as f64)
     }
 
     pub fn debug(&self, network: &Network) -> String {
+        if knob("FD", 0.0) > 0.0 {
+            let rows = self.linearised(network, 0).1;
+            let worst = (0..rows.len()).map(|i| {
+                let at = |h: f64| { let mut s = vec![0.0; rows.len()]; s[i] = h; self.residuals(&network.stepped(&s), 0)[3] };
+                (((at(1e-6) - at(-1e-6)) / 2e-6 - rows[i][3]).abs() / (1e-3 + rows[i][3].abs()), i)
+            }).fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
+            eprintln!("FD {worst:?}");
+        }
         Role::ALL
             .map(|role| {
                 let r: Vec<f64> = self

@@ -47,6 +47,26 @@ impl Clock {
         *self != Clock::Still
     }
 
+    /// The log time that units see.
+    pub fn phase(&self, left: f64) -> f64 {
+        self.at(&[left; super::LANES]).phase.map_or(0.0, |[phase, _]| phase[0])
+    }
+
+    /// The same with one more function of time.
+    pub fn finer(mut self) -> Self {
+        if let Clock::Window { degree, .. } = &mut self {
+            *degree += crate::solve::neural::knob("DSTEP", 1.0) as usize;
+        }
+        self
+    }
+
+    /// A window of another length, with enough functions to keep resolving time as finely.
+    pub fn stretched(self, to: f64) -> Self {
+        let Clock::Window { length, layer, degree, pinned } = self else { return self };
+        let gained = ((to + layer) / (length + layer)).ln() * degree as f64 / (2.0 + (length / layer).ln_1p());
+        Clock::Window { length: to, layer, degree: degree + gained.round() as usize, pinned }
+    }
+
     /// Beyond the window the functions keep their values at its edge.
     #[inline(always)]
     pub fn at(&self, left: &Row) -> Times {

@@ -86,10 +86,10 @@ impl Design {
         edges.windows(2).map(|pair| pair[0]..pair[1]).filter(|group| !group.is_empty()).collect()
     }
 
-    /// The same function with all that `plan` holds, if only the clock's degree rises.
-    /// New units bend at some of `samples`, which holds the features' values.
-    pub fn grown(&self, plan: &Plan, clock: Clock, samples: &Batch, random: &mut Stream) -> Self {
-        let mut grown = self.clone();
+    /// The same function with all that `plan` holds. New units bend at some of `samples`, which holds the features'
+    /// values, up to `sharpest` times as sharply as the samples spread.
+    pub fn grown(&self, plan: &Plan, samples: &Batch, sharpest: f64, random: &mut Stream) -> Self {
+        let (mut grown, clock) = (self.clone(), self.clock);
         let new_terms = plan.sums.iter().map(|sum| Term::Sum(sum.clone())).filter(|term| !self.terms.contains(term));
         grown.terms = Arc::new(self.terms.iter().cloned().chain(new_terms).collect());
         grown.term_weights.resize(grown.terms.len(), Vec::new());
@@ -99,28 +99,25 @@ impl Design {
                 grown.families.len() - 1
             });
             while grown.families[index].inner.len() < *units {
-                grown.families[index].add_unit(clock.is_timed(), samples, random);
+                grown.families[index].add_unit(clock.is_timed(), samples, sharpest, random);
             }
         }
         grown.with_clock(clock)
     }
 
-    /// A longer window, in which the units stay the same. The outer weights need a new fit.
-    pub fn stretched(&self, to: f64) -> Self {
-        let Clock::Window { length, layer, degree, pinned } = self.clock else { return self.clone() };
-        let ratio = (to / layer).ln_1p() / (length / layer).ln_1p();
-        let degree = (degree as f64 * ratio).round() as usize;
-        let mut stretched = self.with_clock(Clock::Window { length: to, layer, degree, pinned });
-        for unit in stretched.families.iter_mut().flat_map(|family| &mut family.inner) {
-            if let [.., time, bias] = &mut unit[..] {
-                (*time, *bias) = (*time * ratio, *bias + *time * (ratio - 1.0));
+    /// The same function if only the degree rises. Otherwise the units stay nearly the same, but their outer
+    /// weights need a new fit.
+    pub fn with_clock(&self, clock: Clock) -> Self {
+        let mut design = Design { clock, ..self.clone() };
+        if let Clock::Window { length, .. } = self.clock {
+            let [old, new] = [self.clock, clock].map(|clock| [0.1, 0.7].map(|share| clock.phase(share * length)));
+            let ratio = (old[1] - old[0]) / (new[1] - new[0]);
+            for unit in design.families.iter_mut().flat_map(|family| &mut family.inner) {
+                if let [.., time, bias] = &mut unit[..] {
+                    (*time, *bias) = (*time * ratio, *bias + *time * (old[0] - ratio * new[0]));
+                }
             }
         }
-        stretched
-    }
-
-    fn with_clock(&self, clock: Clock) -> Self {
-        let mut design = Design { clock, ..self.clone() };
         let outer = design.families.iter_mut().flat_map(|family| &mut family.outer);
         outer.chain(&mut design.term_weights).for_each(|weights| weights.resize(clock.functions(), 0.0));
         design.offset.resize(clock.offsets(), 0.0);
@@ -168,12 +165,12 @@ impl Family {
         Family { clusters: Arc::new(clusters.to_vec()), scales, inner: Vec::new(), outer: Vec::new() }
     }
 
-    fn add_unit(&mut self, timed: bool, samples: &Batch, random: &mut Stream) {
+    fn add_unit(&mut self, timed: bool, samples: &Batch, sharpest: f64, random: &mut Stream) {
         let (cluster, point) =
             (&self.clusters[random.gen_range(0..self.clusters.len())], random.gen_range(0..samples.len()));
         let mut weights: Vec<f64> = self.scales.iter().map(|_| normal(random) * normal(random).abs().sqrt()).collect();
         let length = weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
-        let sharpness = crate::solve::neural::knob("SHARP", 3.0).powf(random.gen_range(0.0..1.0));
+        let sharpness = sharpest.powf(random.gen_range(0.0..1.0));
         weights.iter_mut().for_each(|weight| *weight *= sharpness / length);
         let seen = cluster.inputs.iter().zip(&self.scales);
         let seen =

@@ -13,7 +13,7 @@ mod tape;
 mod wiring;
 
 pub use clock::Clock;
-pub use design::{Design, Term};
+pub use design::{Design, Family, Term};
 pub use jet::{Inputs, Jet, Network, Points};
 pub use lower::Region;
 pub use rows::{LANES, Row, ZERO, add_product, dot_rows, row};
