@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::growth::Iterate;
-use super::network::{Blueprint, Clock, Design, Network, Row, Term};
+use super::network::{Blueprint, Clock, Design, Network, Row};
 use super::paths::{Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey, Trained};
 use super::training::{Size, Training, batch_size, feature_values};
@@ -39,8 +39,8 @@ impl GroundState {
 /// A network that is `known` plus weights of zero.
 pub fn blank(problem: &Problem, known: Node) -> Result<Network, Error> {
     let blueprint = Blueprint::new(problem, &[problem.running_cost], known);
-    let terms = blueprint.structure.is_useful_term(problem.running_cost).then_some(Term::RunningCost);
-    Network::new(Arc::new(blueprint), None, Design::new(Clock::Still, terms.into_iter().collect()))
+    let design = Design::new(Clock::Still, blueprint.useful_terms());
+    Network::new(Arc::new(blueprint), None, design)
 }
 
 impl Ground {
@@ -60,7 +60,9 @@ impl Ground {
             }
             iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 2.0 / self.duration, &mut pool)?;
             (calm, mixed) = (calm + usize::from(iterate.change < 0.02), if self.mixed { mixed + 1 } else { 0 });
-            if super::knob("DEBUG", 0.0) > 0.0 { eprintln!("        H={} mixed {}", self.duration, self.mixed); }
+            if super::knob("DEBUG", 0.0) > 0.0 {
+                eprintln!("        H={} mixed {}", self.duration, self.mixed);
+            }
             if (iterate.change < 0.02 && self.mixed) || calm > 3 || mixed > 3 {
                 self.duration /= if mixed > 2 { 2.0 } else { 1.0 };
                 break;
@@ -93,7 +95,9 @@ fn ended_alike(network: &Network, groups: [&[Crowd]; 2]) -> bool {
     (0..features.len()).all(|feature| {
         let values = [a.coordinate(feature), b.coordinate(feature)];
         let means = values.map(Estimate::mean_of);
-        let spread = |values: &[f64]| Estimate::mean_of(&values.iter().map(|x| (x - means[1].estimate).abs()).collect::<Vec<_>>());
+        let spread = |values: &[f64]| {
+            Estimate::mean_of(&values.iter().map(|x| (x - means[1].estimate).abs()).collect::<Vec<_>>())
+        };
         alike(means) && alike(values.map(spread))
     })
 }

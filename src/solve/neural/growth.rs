@@ -3,16 +3,18 @@
 use rayon::prelude::*;
 
 use super::fit::{Anchor, Marquardt, Sample, Squares, solve_linear};
-use super::network::{Clock, Design, Network, Row};
+use super::network::{Clock, Design, LANES, Network, Row, Samples, row};
 use super::paths::Pool;
 use super::structure::Plan;
 use super::training::{MOST_WEIGHTS, Training, batch_size, feature_values};
 use crate::diagnostic::Error;
+use crate::numeric::random::normal;
 
 /// Random units drawn for each one that is kept.
 const CANDIDATES: usize = 8;
 /// A fit whose residual is below this share of the squared control is good enough to warm up with.
 const ROUGH: f64 = 0.03;
+const NUDGE: f64 = 1e-6;
 const MOST_WARM_LEVELS: usize = 2;
 
 /// The result of a step of policy iteration.
@@ -21,15 +23,15 @@ pub struct Iterate {
     pub network: Network,
     pub level: usize,
     loss: f64,
-    /// The residual's size against the squared control.
-    roughness: f64,
+    /// The control's mean square.
+    effort: f64,
     /// The squared change of the control, over its square.
     pub change: f64,
 }
 
 impl Iterate {
     pub fn first(network: &Network) -> Self {
-        Iterate { network: network.clone(), level: 0, loss: 0.0, roughness: 0.0, change: 1.0 }
+        Iterate { network: network.clone(), level: 0, loss: 0.0, effort: 0.0, change: 1.0 }
     }
 }
 
@@ -41,20 +43,40 @@ impl Training<'_> {
     /// `design` with all that `plan` holds. New units bend where the pool's points lie.
     pub fn planted(&mut self, like: &Network, design: &Design, plan: &Plan, sharpest: f64, pool: &mut Pool) -> Design {
         let (draws, all) = (pool.draw(2048), (0..like.blueprint.structure.features().len()).collect::<Vec<_>>());
-        let samples = feature_values(like, &all, draws.iter().map(|draw| &draw.points.state));
+        let states: Vec<Vec<Row>> = draws.into_iter().map(|draw| draw.points.state).collect();
+        let (values, mut random) = (feature_values(like, &all, &states), self.stream());
+        let nudged: Vec<Row> = states[0].iter().map(|x| row(|lane| x[lane] + NUDGE * normal(&mut random))).collect();
+        let nudged = feature_values(like, &all, [&nudged]);
+        let change = |feature: usize| {
+            nudged.coordinate(feature).iter().zip(values.coordinate(feature)).map(|(a, b)| (a - b).abs()).sum::<f64>()
+        };
+        let slopes = all.iter().map(|&feature| change(feature) / (NUDGE * LANES as f64)).collect();
+        let samples = Samples { values, slopes };
         design.grown(plan, &samples, sharpest, &mut self.stream())
     }
 
     /// The same function with the units of a higher level. Of many random ones, it takes those that best explain
     /// the residual, since a step moves a unit only a little way.
-    pub fn grown(&mut self, network: &Network, level: usize, clock: Clock, anchor: Option<Anchor>, pool: &mut Pool) -> Result<Network, Error> {
+    pub fn grown(
+        &mut self,
+        network: &Network,
+        level: usize,
+        clock: Clock,
+        anchor: Option<Anchor>,
+        pool: &mut Pool,
+    ) -> Result<Network, Error> {
         let (old, mut plan) = (network.design.with_clock(clock), plan(network, level, clock));
         let had = |design: &Design, index: usize| design.families.get(index).map_or(0, |family| family.inner.len());
         let wanted = self.planted(network, &old, &plan, 1.0, pool);
         let added = |index: usize| had(&wanted, index) - had(&old, index);
-        let more = |(index, family): (usize, &super::network::Family)| ((*family.clusters).clone(), had(&old, index) + super::knob("CAND", CANDIDATES as f64) as usize * added(index));
+        let more = |(index, family): (usize, &super::network::Family)| {
+            (
+                (*family.clusters).clone(),
+                had(&old, index) + super::knob("CAND", CANDIDATES as f64) as usize * added(index),
+            )
+        };
         plan.families = wanted.families.iter().enumerate().map(more).collect();
-        let crowded = network.with_design(self.planted(network, &old, &plan, super::knob("SHARP2", 10.0), pool))?;
+        let crowded = network.with_design(self.planted(network, &old, &plan, super::knob("SHARP2", 30.0), pool))?;
         let gains = unit_gains(&crowded, &Sample::new(self.dynamics, &crowded, anchor, pool.draw(batch_size(0))));
         let (mut design, mut gains) = ((*crowded.design).clone(), &gains[crowded.design.terms.len()..]);
         for (index, family) in design.families.iter_mut().enumerate() {
@@ -63,7 +85,8 @@ impl Training<'_> {
             let best = |handful: &[usize]| handful.iter().copied().max_by(|&a, &b| own[a].total_cmp(&own[b]));
             let new: Vec<usize> = (kept..own.len()).collect();
             let chosen = (0..kept).chain(new.chunks(super::knob("CAND", CANDIDATES as f64) as usize).filter_map(best));
-            (family.inner, family.outer) = chosen.map(|unit| (family.inner[unit].clone(), family.outer[unit].clone())).unzip();
+            (family.inner, family.outer) =
+                chosen.map(|unit| (family.inner[unit].clone(), family.outer[unit].clone())).unzip();
         }
         crowded.with_design(design)
     }
@@ -79,18 +102,39 @@ impl Training<'_> {
 
     /// One round of warming up. Random units on `empty`, which fit where the paths have moved to, compete with
     /// the `last` ones on each of `clocks`. A fit that is still rough is trained, and grown.
-    pub fn warm(&mut self, last: &Iterate, empty: &Design, clocks: &[Clock], inertia: f64, pool: &mut Pool) -> Result<Iterate, Error> {
+    pub fn warm(
+        &mut self,
+        last: &Iterate,
+        empty: &Design,
+        clocks: &[Clock],
+        inertia: f64,
+        pool: &mut Pool,
+    ) -> Result<Iterate, Error> {
         let (anchor, like) = (Anchor { network: &last.network, inertia }, &last.network);
-        let fresh = self.planted(like, &empty.with_clock(clocks[0]), &plan(like, last.level, clocks[0]), super::knob("SHARP", 3.0), pool);
+        let fresh = self.planted(
+            like,
+            &empty.with_clock(clocks[0]),
+            &plan(like, last.level, clocks[0]),
+            super::knob("SHARP", 3.0),
+            pool,
+        );
         let mut best = self.iterate(&like.with_design(fresh)?, last.level, anchor, pool);
         let old = (!like.design.families.is_empty()).then_some((None, clocks[0]));
         for (winner, clock) in old.into_iter().chain(clocks[1..].iter().map(|&clock| (Some(()), clock))) {
             let from = if winner.is_some() { &best.network } else { like };
             let rival = self.iterate(&from.with_design(from.design.with_clock(clock))?, last.level, anchor, pool);
-            best = if rival.loss < best.loss { rival } else { best };
+            best = if rival.loss < best.loss * if winner.is_some() { super::knob("COARSE", 1.5) } else { 1.0 } {
+                rival
+            } else {
+                best
+            };
         }
         for attempt in 0..2 {
-            if best.roughness < super::knob("ROUGH", ROUGH) || self.monitor.should_stop() || (attempt > 0 && best.level >= MOST_WARM_LEVELS) {
+            let duration = if let Clock::Window { length, .. } = clocks[0] { length } else { 2.0 / inertia };
+            if best.loss.sqrt() < super::knob("ROUGH", ROUGH) * (best.effort + 3.0 / (self.dynamics.beta * duration))
+                || self.monitor.should_stop()
+                || (attempt > 0 && best.level >= MOST_WARM_LEVELS)
+            {
                 break;
             }
             let (level, mut network) = (best.level + attempt, best.network);
@@ -98,15 +142,27 @@ impl Training<'_> {
                 network = self.grown(&network, level, network.design.clock, Some(anchor), pool)?;
             }
             let count = batch_size(network.design.size());
-            let [train, judge] = [count; 2].map(|count| Sample::new(self.dynamics, &network, Some(anchor), pool.draw(count)));
+            let [train, judge] =
+                [count; 2].map(|count| Sample::new(self.dynamics, &network, Some(anchor), pool.draw(count)));
             let mut marquardt = Marquardt::default();
-            for (train, judge) in [(&train, &judge), (&judge, &train)].into_iter().cycle().take(super::knob("WSTEPS", 4.0) as usize) {
+            for (train, judge) in
+                [(&train, &judge), (&judge, &train)].into_iter().cycle().take(super::knob("WSTEPS", 4.0) as usize)
+            {
                 network = marquardt.step(&network, train, judge).0;
             }
             best = judged(network, level, &judge);
         }
         if super::knob("DEBUG", 0.0) > 0.0 {
-            eprintln!("{:6.2}s warm L{} P={} loss {:.1e} rough {:.1e} change {:.1e} {:?}", self.monitor.seconds(), best.level, best.network.design.size(), best.loss, best.roughness, best.change, best.network.design.clock);
+            eprintln!(
+                "{:6.2}s warm L{} P={} loss {:.1e} rough {:.1e} change {:.1e} {:?}",
+                super::cpu(),
+                best.level,
+                best.network.design.size(),
+                best.loss,
+                best.loss.sqrt() / best.effort,
+                best.change,
+                best.network.design.clock
+            );
         }
         self.report("warming up", None);
         Ok(best)
@@ -115,20 +171,27 @@ impl Training<'_> {
 
 fn judged(network: Network, level: usize, judge: &Sample) -> Iterate {
     let (loss, (apart, size)) = (judge.loss(&network, judge.parts()), judge.controls(&network));
-    Iterate { network, level, loss, roughness: loss.sqrt() / size, change: apart / size }
+    Iterate { network, level, loss, effort: size, change: apart / size }
 }
 
 /// For each term and unit, how much the loss would fall if its outer weights alone were fitted, one by one.
 fn unit_gains(network: &Network, sample: &Sample) -> Vec<f64> {
-    let (width, dot) = (network.design.linear_size(), |a: &Row, b: &Row| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
+    let (width, dot) =
+        (network.design.linear_size(), |a: &Row, b: &Row| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
     let of_part = |part: usize| -> Vec<(f64, f64)> {
         let (residuals, columns) = sample.linearised(network, part);
         columns[..width].iter().map(|column| (dot(column, &residuals), dot(column, column))).collect()
     };
     let parts: Vec<_> = (0..sample.parts()).into_par_iter().map(of_part).collect();
     let gain = |weight: usize| {
-        let (along, square) = parts.iter().fold((0.0, 1e-300), |sum, part| (sum.0 + part[weight].0, sum.1 + part[weight].1));
+        let (along, square) =
+            parts.iter().fold((0.0, 1e-300), |sum, part| (sum.0 + part[weight].0, sum.1 + part[weight].1));
         along * along / square
     };
-    (0..width).map(gain).collect::<Vec<_>>().chunks(network.design.clock.functions()).map(|gains| gains.iter().sum()).collect()
+    (0..width)
+        .map(gain)
+        .collect::<Vec<_>>()
+        .chunks(network.design.clock.functions())
+        .map(|gains| gains.iter().sum())
+        .collect()
 }

@@ -15,8 +15,6 @@ use crate::model::Problem;
 use crate::numeric::Estimate;
 use crate::symbolic::Node;
 
-
-
 pub struct Horizon<'a> {
     pub horizon: f64,
     /// The ground state, and the time after which paths under it have settled.
@@ -24,6 +22,8 @@ pub struct Horizon<'a> {
     /// The window's length, unless it is left to the measured error.
     pub window: Option<f64>,
     pub tol: f64,
+    /// While warming up, the crowds that last ran up to the window, and for how long. They serve again for a like time.
+    pub approach: Option<(f64, Vec<Crowd>)>,
 }
 
 #[derive(Clone, Default)]
@@ -47,13 +47,11 @@ pub fn blank(problem: &Problem, ground: Option<&Network>, length: f64) -> Result
     let pinned = is_smooth(&problem.graph, terminal);
     let blueprint = Blueprint::new(problem, &[running, terminal], if pinned { terminal } else { Node::ZERO });
     let base = ground.filter(|ground| !ground.design.families.is_empty() || ground.blueprint.fixed != Node::ZERO);
-    let terms = [
-        (Term::RunningCost, blueprint.structure.is_useful_term(running)),
-        (Term::TerminalCost, pinned && problem.graph.value(terminal).is_none()),
-        (Term::Base, base.is_some()),
-    ];
-    let terms = terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).collect();
-    let design = Design::new(Clock::Window { length, layer: length / super::knob("LAYER", 3.0), degree: 1, pinned }, terms);
+    let terms = [(Term::TerminalCost, pinned && problem.graph.value(terminal).is_none()), (Term::Base, base.is_some())];
+    let terms =
+        terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).chain(blueprint.useful_terms()).collect();
+    let design =
+        Design::new(Clock::Window { length, layer: length / super::knob("LAYER", 3.0), degree: 1, pinned }, terms);
     Network::new(Arc::new(blueprint), base.cloned().map(Arc::new), design)
 }
 
@@ -80,31 +78,44 @@ impl Horizon<'_> {
 
     /// Lengthens the window step by step from the horizon, so that each control starts from a sound one.
     pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
-        let Clock::Window { mut length, pinned, .. } = blank.design.clock else { unreachable!("a correction is timed") };
+        let Clock::Window { mut length, pinned, .. } = blank.design.clock else {
+            unreachable!("a correction is timed")
+        };
         let mut iterate = Iterate::first(blank);
+        self.approach = Some((f64::INFINITY, Vec::new()));
         let mut pool = self.ground.map(|(ground, _)| ground.survey.pool.clone()).unwrap_or_default();
         while !training.monitor.should_stop() {
             let size = Size::new(2 * batch_size(iterate.network.design.size()), 3);
             pool = self.paths(training, &iterate.network, length, size, &pool).pool;
-            let Clock::Window { layer, .. } = iterate.network.design.clock else { unreachable!("a correction is timed") };
+            let Clock::Window { layer, .. } = iterate.network.design.clock else {
+                unreachable!("a correction is timed")
+            };
             if pool.count(Role::Measured) == 0 {
                 break;
             }
             // The layer may grow with the window, if nothing happens faster.
-            let degree = (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p()).round() as usize;
+            let degree =
+                (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p()).round() as usize;
             let clocks = [layer, 2.0 * layer].map(|layer| Clock::Window { length, layer, degree, pinned });
             iterate = training.warm(&iterate, &blank.design, &clocks, 0.0, &mut pool)?;
-            let survey = self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
-            if super::knob("DEBUG", 0.0) > 0.0 { eprintln!("        excess {:.1e} jump {:.1e} slow {}", survey.measure.excess.estimate, survey.details.jump, survey.details.slow_mode); }
+            let survey =
+                self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
+            if super::knob("DEBUG", 0.0) > 0.0 {
+                eprintln!(
+                    "        excess {:.1e} jump {:.1e} slow {}",
+                    survey.measure.excess.estimate, survey.details.jump, survey.details.slow_mode
+                );
+            }
             let Some(longer) = self.longer(&survey, training.dynamics.beta) else { break };
             length = longer;
         }
+        self.approach = None;
         Ok((iterate, pool))
     }
 
     /// Paths from the start under the ground state, and then under `network` for a time `window`.
     pub fn paths(
-        &self,
+        &mut self,
         training: &mut Training,
         network: &Network,
         window: f64,
@@ -121,7 +132,21 @@ impl Horizon<'_> {
             // Once the paths have settled, each further unit of time adds the same, so it need not be simulated.
             let simulated = head.min(settling);
             crowds.push(training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]));
-            training.advance(&mut crowds, &ground.network, simulated, None);
+            match &self.approach {
+                Some((time, earlier)) if (time - simulated).abs() < 0.2 * simulated => {
+                    let scout = crowds.len() - 1;
+                    for (index, crowd) in crowds.iter_mut().enumerate() {
+                        let (last, rest) = earlier.split_last().expect("a scout goes with every approach");
+                        let alike: Vec<&Crowd> = rest.iter().filter(|other| other.role == crowd.role).collect();
+                        *crowd =
+                            if index == scout { last } else { alike[index % alike.len()] }.reseeded(training.stream());
+                    }
+                }
+                _ => {
+                    training.advance(&mut crowds, &ground.network, simulated, None);
+                    self.approach.iter_mut().for_each(|approach| *approach = (simulated, crowds.clone()));
+                }
+            }
             let jump = |crowd: &Crowd| {
                 let (after, before) = (value(network, &crowd.state, window), value(&ground.network, &crowd.state, 0.0));
                 row(|lane| after[lane] - before[lane])

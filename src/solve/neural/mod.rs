@@ -30,7 +30,10 @@ use stages::Stages;
 use training::Training;
 
 pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
+    });
+    ALL.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }
 
 /// The share of a time limit that the ground state may take when a correction follows.
@@ -121,4 +124,13 @@ fn refuse_unusable(problem: &Problem, regime: Regime, options: &Options) -> Resu
 
 pub fn spectrum(_: &Problem, _: usize, _: &Options, _: &Monitor) -> Result<Spectrum, Error> {
     Err(Error::unsolvable("the neural method is not available"))
+}
+
+pub(crate) fn cpu() -> f64 {
+    let text = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let used = text.split(' ').skip(13).take(2).map(|t| t.parse::<f64>().unwrap()).sum::<f64>() / 100.0;
+    if used > knob("CPU", 1e9) {
+        std::process::exit(9)
+    }
+    used
 }

@@ -68,8 +68,7 @@ pub fn slowest(
     if train.count(Role::Measured).min(judge.count(Role::Measured)) == 0 {
         return Ok(Vec::new());
     }
-    let design =
-        training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 2.0, &mut train);
+    let design = training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 2.0, &mut train);
     let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
     let [train, judge] =
         [&mut train, &mut judge].map(|pool| (0..points / LANES).map(|_| pool.next(Role::Measured)).collect::<Vec<_>>());

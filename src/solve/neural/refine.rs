@@ -99,7 +99,7 @@ pub fn confirm<S: Stage>(training: &mut Training, stage: &mut S, trained: &mut T
 }
 
 fn pool_size(network: &Network) -> usize {
-    3 * batch_size(network.design.size())
+    (3 * batch_size(network.design.size())).max(super::knob("POOL", 12000.0) as usize)
 }
 
 /// Trains until the goal is met, nothing more is gained, or the monitor says stop. Returns the best network.
@@ -125,7 +125,7 @@ pub fn refine<S: Stage>(
             let sample = Sample::new(training.dynamics, &now.network, None, now.survey.pool.clone().draw(4000));
             eprintln!(
                 "{:6.2}s {} r{round} L{level} P={} err {:.1e}±{:.0e} fall {fall:.2} damp {:.0e} rms {} steps {} paths {} {:?}",
-                training.monitor.seconds(),
+                super::cpu(),
                 S::NAME,
                 now.network.design.size(),
                 now.survey.error.estimate,
@@ -146,6 +146,7 @@ pub fn refine<S: Stage>(
             best.take_if(|best| best.survey.bound() <= now.survey.bound()),
         );
         let leading = best.insert(leading.unwrap_or_else(|| now.clone())).survey.bound();
+        let steps = now.survey.steps;
         (network, pool) = (now.network, now.survey.pool);
         if training.monitor.should_stop() || round == MOST_ROUNDS || pool.count(Role::Measured) == 0 {
             break;
@@ -160,10 +161,16 @@ pub fn refine<S: Stage>(
                 break;
             } else if grown.design.size() <= MOST_WEIGHTS {
                 (network, level, age) = (grown, level + 1, 0);
- marquardt.damping = marquardt.damping.min(super::knob("DAMP", 1e-5));
+                marquardt.damping = marquardt.damping.min(super::knob("DAMP", 1e-5));
             }
         }
-        (network, fall) = descend(training, &mut marquardt, network, &mut pool);
+        // Where paths cost more than steps, each survey serves more of them.
+        let (weights, surveying) = (network.design.size() as f64, network.work() * (10 * LANES * steps) as f64);
+        let stepping = batch_size(network.design.size()) as f64
+            * (weights * weights / super::knob("RATE", 8.0) + 12.0 * network.work());
+        let steps = ((surveying / stepping) as usize)
+            .clamp(super::knob("STEPS", STEPS_PER_ROUND as f64) as usize, 4 * STEPS_PER_ROUND);
+        (network, fall) = descend(training, &mut marquardt, network, &mut pool, steps);
         age += 1;
     }
     let mut best = best.expect("every round leaves a best network");
@@ -174,10 +181,16 @@ pub fn refine<S: Stage>(
 }
 
 /// One round of steps. Returns the factor by which the loss fell, at the pace of the later ones.
-fn descend(training: &Training, marquardt: &mut Marquardt, mut network: Network, pool: &mut Pool) -> (Network, f64) {
+fn descend(
+    training: &Training,
+    marquardt: &mut Marquardt,
+    mut network: Network,
+    pool: &mut Pool,
+    steps: usize,
+) -> (Network, f64) {
     let count = batch_size(network.design.size());
     let (mut train, mut ratios) = (Sample::new(training.dynamics, &network, None, pool.draw(count)), Vec::new());
-    while ratios.len() < super::knob("STEPS", STEPS_PER_ROUND as f64) as usize && !training.monitor.should_stop() {
+    while ratios.len() < steps && !training.monitor.should_stop() {
         let judge = Sample::new(training.dynamics, &network, None, pool.draw(count));
         let ratio;
         (network, ratio) = marquardt.step(&network, &train, &judge);
@@ -185,8 +198,10 @@ fn descend(training: &Training, marquardt: &mut Marquardt, mut network: Network,
             eprintln!("   {:.2}s ratio {ratio:.3} damping {:.0e}", training.monitor.seconds(), marquardt.damping);
         }
         ratios.push(ratio);
-        train = judge;
+        if super::knob("FRESH", 1.0) > 0.0 {
+            train = judge;
+        }
     }
-    let later = &ratios[ratios.len().min(1)..];
+    let later = &ratios[ratios.len() / 3..];
     (network, later.iter().product::<f64>().powf(-(ratios.len() as f64) / later.len().max(1) as f64))
 }

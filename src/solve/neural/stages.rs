@@ -27,7 +27,13 @@ impl Stages<'_> {
     }
 
     fn horizon<'a>(&self, horizon: f64, ground: Option<(&'a GroundState, f64)>) -> Horizon<'a> {
-        Horizon { horizon, ground, window: self.options.t_cut.map(|cut| horizon - cut), tol: self.options.tol }
+        Horizon {
+            horizon,
+            ground,
+            window: self.options.t_cut.map(|cut| horizon - cut),
+            tol: self.options.tol,
+            approach: None,
+        }
     }
 
     /// Learns the ground state, or only measures it if it is `known`. `leads` says that a correction will follow.
@@ -52,10 +58,10 @@ impl Stages<'_> {
             }
             None if known.is_some() => (blank.clone(), stage.settle(training, &blank)),
             None => {
-let (iterate, pool) = stage.warm_up(training, &blank)?;
-level = iterate.level;
-(iterate.network, pool)
-}
+                let (iterate, pool) = stage.warm_up(training, &blank)?;
+                level = iterate.level;
+                (iterate.network, pool)
+            }
         };
         if let Some(horizon) = self
             .problem
@@ -99,7 +105,7 @@ level = iterate.level;
                 Some(network) => (network, saved.map_or(0, |saved| saved.level), Pool::default()),
                 None => {
                     let (iterate, pool) = stage.warm_up(training, &blank)?;
-(iterate.network, iterate.level, pool)
+                    (iterate.network, iterate.level, pool)
                 }
             };
         refine(training, &mut stage, network, level, pool, goal)

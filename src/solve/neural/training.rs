@@ -2,10 +2,8 @@
 
 use rayon::prelude::*;
 
-
 use super::network::{LANES, Network, Row};
 use super::paths::{Crowd, Dynamics, Leg, Pool, Role};
-
 
 use crate::kernel::Kernel;
 use crate::numeric::Batch;
@@ -40,8 +38,11 @@ pub struct Size {
 impl Size {
     /// At least `measured` crowds to measure, and enough for a pool of `points`.
     pub fn new(points: usize, measured: usize) -> Self {
-        let mut crowds =
-            Role::ALL.map(|role| (role.share() * (points / (LANES * POINTS_PER_PATH)) as f64).ceil().max(1.0) as usize);
+        let mut crowds = Role::ALL.map(|role| {
+            (role.share() * (points / (LANES * super::knob("PPP", POINTS_PER_PATH as f64) as usize)) as f64)
+                .ceil()
+                .max(1.0) as usize
+        });
         crowds[0] = crowds[0].max(measured);
         Size { crowds, points: points as f64 / LANES as f64 }
     }
@@ -58,7 +59,8 @@ impl Size {
 }
 
 pub fn batch_size(weights: usize) -> usize {
-    (super::knob("PPW", POINTS_PER_WEIGHT as f64) as usize * weights).max(FEWEST_POINTS)
+    (super::knob("PPW", POINTS_PER_WEIGHT as f64) as usize * weights)
+        .max(super::knob("FEWEST", FEWEST_POINTS as f64) as usize)
 }
 
 /// The values of some of a network's features at states.

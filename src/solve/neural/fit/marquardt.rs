@@ -48,7 +48,7 @@ impl Normal {
         let mut scales = Vec::with_capacity(width);
         for group in network.design.groups().into_iter().filter(|group| group.end <= width) {
             let mean = group.clone().map(|index| gram[(index, index)]).sum::<f64>() / group.len() as f64;
-            let own = crate::solve::neural::knob("OWN", 0.0);
+            let own = crate::solve::neural::knob("OWN", 1.0);
             scales.extend(group.map(|index| {
                 (mean + 1e-200).powf(1.0 - own) * (gram[(index, index)] + 1e-3 * mean + 1e-200).powf(own)
             }));
@@ -107,47 +107,103 @@ pub fn solve_linear<S: Squares>(network: &Network, train: &S, judge: &S) -> Netw
 
 pub struct Marquardt {
     pub damping: f64,
+    /// JᵀJ of earlier steps, fading.
+    memory: Option<Mat<f64>>,
 }
 
 impl Default for Marquardt {
     fn default() -> Self {
-        Marquardt { damping: 1e-4 }
+        Marquardt { damping: 1e-4, memory: None }
     }
 }
 
 impl Marquardt {
     /// One step. Returns the better network, and its loss on `judge` over the old one's.
     pub fn step<S: Squares>(&mut self, network: &Network, train: &S, judge: &S) -> (Network, f64) {
-        let (normal, parts) = (Normal::new(train, network, network.design.size()), judged_parts(judge));
-        let before = judge.loss(network, parts);
+        use crate::solve::neural::knob;
+        let (mut normal, parts) = (Normal::new(train, network, network.design.size()), judged_parts(judge));
+        let width = normal.scales.len();
+        let earlier =
+            self.memory.take().filter(|memory| memory.nrows() == width).map(|memory| memory * knob("MOM", 0.0));
+        if let Some(earlier) = &earlier {
+            let mut own = normal.gram.submatrix_mut(0, 0, width, width);
+            own += earlier;
+        }
+        if knob("MOM", 0.0) > 0.0 {
+            self.memory = Some(normal.gram.submatrix(0, 0, width, width).to_owned());
+        }
+        // Weight decay: a share of the loss.
+        let (weights, linear) = (network.design.weights(), network.design.linear_size() - network.design.offset.len());
+        let first = network.design.terms.len() * network.design.clock.functions();
+        let size: f64 = (first..linear).map(|i| normal.scales[i] * weights[i] * weights[i]).sum::<f64>() + 1e-300;
+        let decay = (knob("DECAY", 0.0) * normal.gram[(width, width)] / size).min(1e-3);
+        for i in first..linear {
+            normal.gram[(i, i)] += decay * normal.scales[i];
+            normal.gram[(width, i)] += decay * normal.scales[i] * weights[i];
+        }
+        // A unit bends elsewhere after a move of about 1, so the move must be worth a share of the loss.
+        let trust = knob("TRUST", 0.003) * normal.gram[(width, width)];
+        let inner = network.design.linear_size()..width;
+        inner.clone().for_each(|i| normal.gram[(i, i)] += trust);
+        let squares = |network: &Network| -> Vec<f64> {
+            (0..parts.min(judge.parts()))
+                .into_par_iter()
+                .flat_map_iter(|part| judge.residuals(network, part).map(|r| r * r))
+                .collect()
+        };
+        let old = squares(network);
+        let cap = knob("CAP", 0.01) * old.iter().sum::<f64>() + 1e-300;
+        let capped = |squares: &[f64]| squares.iter().map(|square| (square / cap).ln_1p()).sum::<f64>();
+        let before = capped(&old);
         for _ in 0..3 {
-            let dampings = [self.damping / 4.0, self.damping * 2.0];
+            let dampings = [self.damping / knob("DOWN", 4.0), self.damping * knob("UP", 2.0)];
             let solved: Vec<_> =
                 dampings.par_iter().filter_map(|&damping| Some((damping, normal.solve(damping)?))).collect();
-            let straight: Vec<Network> = solved.iter().map(|(_, (_, step))| stepped(network, step)).collect();
-            let mut best = (before, None);
-            for ((damping, (factor, step)), mut gradient) in
-                solved.iter().zip(chord_gradients(train, network, &straight))
-            {
-                gradient
-                    .iter_mut()
-                    .zip(step.iter())
-                    .zip(&normal.scales)
-                    .for_each(|((sum, step), scale)| *sum += damping * scale * step);
-                let bent = stepped(network, &(step + factor.descent(gradient)));
-                let bent = if crate::solve::neural::knob("CHORD", 1.0) > 0.0 { bent } else { stepped(network, step) };
-let loss = judge.loss(&bent, parts);
-                if loss < best.0 {
+            let mut steps: Vec<Col<f64>> = solved.iter().map(|(_, (_, step))| step.clone()).collect();
+            for _ in 0..knob("CHORD", 1.0) as usize {
+                let straight: Vec<Network> = steps.iter().map(|step| stepped(network, step)).collect();
+                for (((damping, (factor, _)), step), mut gradient) in
+                    solved.iter().zip(&mut steps).zip(chord_gradients(train, network, &straight))
+                {
+                    for i in 0..width {
+                        gradient[i] += if inner.contains(&i) { trust * step[i] } else { 0.0 }
+                            + damping * normal.scales[i] * step[i]
+                            + if (first..linear).contains(&i) {
+                                decay * normal.scales[i] * (weights[i] + step[i])
+                            } else {
+                                0.0
+                            };
+                    }
+                    if let Some(earlier) = earlier.as_ref().filter(|_| knob("MOMC", 0.0) > 0.0) {
+                        gradient += earlier * &*step + earlier.transpose() * &*step
+                            - Col::from_fn(width, |i| earlier[(i, i)] * step[i]);
+                    }
+                    *step += factor.descent(gradient);
+                }
+            }
+            let mut best = (before * knob("SLACK", 1.2), None);
+            for ((damping, _), step) in solved.iter().zip(&steps) {
+                let bent = stepped(network, step);
+                let loss = capped(&squares(&bent));
+                if knob("DEBUG", 0.0) > 2.0 {
+                    eprintln!(
+                        "      damp {damping:.0e} train {:.2e} -> {:.2e} judge {:.2}",
+                        train.loss(network, 9999),
+                        train.loss(&bent, 9999),
+                        loss / before
+                    );
+                }
+                if loss * if best.1.is_some() { knob("BIAS", 1.05) } else { 1.0 } < best.0 {
                     best = (loss, Some((*damping, bent)));
                 }
             }
             if let (loss, Some((damping, better))) = best {
-                self.damping = damping.max(1e-14);
+                self.damping = damping.clamp(1e-14, knob("TOP", 1e-2));
                 return (better, loss / before);
             }
-            self.damping = (self.damping * 30.0).min(1e2);
+            self.damping = (self.damping * knob("JUMP", 30.0)).min(1e2);
         }
-        self.damping /= 1e3;
+        self.damping /= knob("JUMP", 30.0).powi(3);
         (network.clone(), 1.0)
     }
 }

@@ -21,6 +21,7 @@ pub struct Anchor<'a> {
 }
 
 struct Part {
+    points: crate::solve::neural::network::Points,
     role: Role,
     inputs: Arc<Inputs>,
     /// The square roots of the points' weights.
@@ -98,7 +99,7 @@ impl<'a> Sample<'a> {
                 Condition::Equation(forces) => Some(dynamics.residual(forces, &network.jet(&inputs))),
                 Condition::Terminal(..) => None,
             };
-            (Part { role, inputs, weights, condition }, residuals)
+            (Part { points, role, inputs, weights, condition }, residuals)
         };
         let (mut parts, residuals): (Vec<Part>, Vec<Option<Row>>) = draws.into_par_iter().enumerate().map(part).unzip();
         balance(&mut parts, &residuals);
@@ -120,12 +121,38 @@ impl<'a> Sample<'a> {
     }
 
     pub fn debug(&self, network: &Network) -> String {
+        if knob("DUMP", 0.0) > 0.0 {
+            let mut text = String::new();
+            for (index, p) in self.parts.iter().enumerate() {
+                let r = p.condition.residual(self.dynamics, &network.jet(&p.inputs));
+                let rows = self.linearised(network, index).1;
+                for l in 0..LANES {
+                    text += &format!(
+                        "{} {} {} {} {} {} {}\n",
+                        p.role as usize,
+                        r[l],
+                        p.weights[l],
+                        p.points.left[l],
+                        p.points.state[0][l],
+                        p.points.state.last().unwrap()[l],
+                        rows.iter().map(|r| r[l] * r[l]).sum::<f64>()
+                    );
+                }
+            }
+            std::fs::write(format!("/tmp/scratch/lead/dump{}", network.design.clock.is_timed() as u8), text).unwrap();
+        }
         if knob("FD", 0.0) > 0.0 {
             let rows = self.linearised(network, 0).1;
-            let worst = (0..rows.len()).map(|i| {
-                let at = |h: f64| { let mut s = vec![0.0; rows.len()]; s[i] = h; self.residuals(&network.stepped(&s), 0)[3] };
-                (((at(1e-6) - at(-1e-6)) / 2e-6 - rows[i][3]).abs() / (1e-3 + rows[i][3].abs()), i)
-            }).fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
+            let worst = (0..rows.len())
+                .map(|i| {
+                    let at = |h: f64| {
+                        let mut s = vec![0.0; rows.len()];
+                        s[i] = h;
+                        self.residuals(&network.stepped(&s), 0)[3]
+                    };
+                    (((at(1e-6) - at(-1e-6)) / 2e-6 - rows[i][3]).abs() / (1e-3 + rows[i][3].abs()), i)
+                })
+                .fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
             eprintln!("FD {worst:?}");
         }
         Role::ALL
@@ -134,7 +161,10 @@ impl<'a> Sample<'a> {
                     .parts
                     .iter()
                     .filter(|p| p.role == role)
-                    .flat_map(|p| p.condition.residual(self.dynamics, &network.jet(&p.inputs)))
+                    .flat_map(|p| {
+                        let r = p.condition.residual(self.dynamics, &network.jet(&p.inputs));
+                        row(|l| r[l] * if role == Role::Measured { p.weights[l] } else { 1.0 })
+                    })
                     .collect();
                 format!("{:.1e}", (r.iter().map(|r| r * r).sum::<f64>() / r.len() as f64).sqrt())
             })
@@ -145,10 +175,14 @@ impl<'a> Sample<'a> {
 /// Tames outliers, and lets no role outweigh the controlled paths: far out, residuals are large and matter little.
 fn balance(parts: &mut [Part], residuals: &[Option<Row>]) {
     let own = |role: Role| {
-        parts.iter().zip(residuals).filter(move |(part, _)| part.role == role).flat_map(|(_, own)| own).flatten()
+        let own = parts.iter().zip(residuals).filter(move |(part, _)| part.role == role);
+        own.flat_map(|(part, own)| own.iter().flatten().copied().zip(part.weights)).collect::<Vec<(f64, f64)>>()
     };
-    let all: Vec<Vec<f64>> = Role::ALL.iter().map(|&role| own(role).copied().collect()).collect();
-    let centre = all.iter().find(|own| !own.is_empty()).map_or(0.0, |own| quantile(own.clone(), 0.5));
+    let all = Role::ALL.map(own);
+    let centre = all
+        .iter()
+        .find(|own| !own.is_empty())
+        .map_or(0.0, |own| quantile(own.iter().map(|point| point.0).collect(), 0.5));
     let mut reference = None;
     for (role, own) in Role::ALL.into_iter().zip(all).filter(|(_, own)| !own.is_empty()) {
         let (share, factor) = if role == Role::Measured {
@@ -156,10 +190,17 @@ fn balance(parts: &mut [Part], residuals: &[Option<Row>]) {
         } else {
             (knob("Q1", 0.97), knob("K1", 3.0))
         };
-        let knee = factor * quantile(own.iter().map(|residual| (residual - centre).abs()).collect(), share).max(1e-100);
+        let knee =
+            factor * quantile(own.iter().map(|(residual, _)| (residual - centre).abs()).collect(), share).max(1e-100);
         let tame = |residual: f64| 1.0 / (1.0 + ((residual - centre) / knee).powi(2));
-        let square = own.iter().map(|&residual| (1.0 - tame(residual)) * knee * knee).sum::<f64>() / own.len() as f64;
-        let factor = (*reference.get_or_insert(square) / square).min(1.0).powf(knob("BAL", 1.0));
+        let square =
+            own.iter().map(|&(residual, weight)| weight * (residual - centre).powi(2) * tame(residual)).sum::<f64>()
+                / own.len() as f64
+                + 1e-200;
+        let factor = (*reference.get_or_insert(square) / square
+            * if role == Role::Measured { 1.0 } else { knob("SIDE", 1.0) })
+        .min(1.0)
+        .powf(knob("BAL", 1.0));
         for (part, residuals) in parts.iter_mut().zip(residuals).filter(|(part, _)| part.role == role) {
             part.weights =
                 row(|lane| (part.weights[lane] * factor * residuals.map_or(1.0, |own| tame(own[lane]))).sqrt());

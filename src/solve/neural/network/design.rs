@@ -3,18 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::Clock;
-use crate::numeric::Batch;
-use crate::numeric::random::{Stream, normal};
+use super::{Clock, Samples};
+use crate::numeric::random::Stream;
 use crate::solve::neural::structure::{Cluster, Plan, Product};
 
 /// A known function of the state that gets a weight.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Term {
     Sum(Vec<Product>),
+    Energy,
     RunningCost,
     TerminalCost,
     /// The network below this one: the ground state under a correction.
@@ -86,9 +85,9 @@ impl Design {
         edges.windows(2).map(|pair| pair[0]..pair[1]).filter(|group| !group.is_empty()).collect()
     }
 
-    /// The same function with all that `plan` holds. New units bend at some of `samples`, which holds the features'
-    /// values, up to `sharpest` times as sharply as the samples spread.
-    pub fn grown(&self, plan: &Plan, samples: &Batch, sharpest: f64, random: &mut Stream) -> Self {
+    /// The same function with all that `plan` holds. New units bend at some of `samples`, up to `sharpest` times as
+    /// sharply as those spread.
+    pub fn grown(&self, plan: &Plan, samples: &Samples, sharpest: f64, random: &mut Stream) -> Self {
         let (mut grown, clock) = (self.clone(), self.clock);
         let new_terms = plan.sums.iter().map(|sum| Term::Sum(sum.clone())).filter(|term| !self.terms.contains(term));
         grown.terms = Arc::new(self.terms.iter().cloned().chain(new_terms).collect());
@@ -98,9 +97,7 @@ impl Design {
                 grown.families.push(Family::new(clusters, samples));
                 grown.families.len() - 1
             });
-            while grown.families[index].inner.len() < *units {
-                grown.families[index].add_unit(clock.is_timed(), samples, sharpest, random);
-            }
+            grown.families[index].fill(*units, clock.is_timed(), samples, sharpest, random);
         }
         grown.with_clock(clock)
     }
@@ -145,40 +142,5 @@ impl Design {
             && self.outer().all(|weights| weights.len() == self.clock.functions())
             && self.terms.iter().all(known)
             && self.families.iter().all(fits)
-    }
-}
-
-impl Family {
-    fn new(clusters: &[Cluster], samples: &Batch) -> Self {
-        // Quantiles, because a few samples may have strayed far.
-        let scale = |slot: usize| {
-            let value = |point: usize| {
-                let (feature, sign) = clusters[point % clusters.len()].inputs[slot];
-                sign * samples.coordinate(feature)[point]
-            };
-            let mut values: Vec<f64> = (0..samples.len()).map(value).collect();
-            values.sort_by(f64::total_cmp);
-            let (low, high) = (values[values.len() / 20], values[values.len() - 1 - values.len() / 20]);
-            (0.5 * (low + high), 3.0 / (high - low).max(1e-9))
-        };
-        let scales = (0..clusters[0].inputs.len()).map(scale).collect();
-        Family { clusters: Arc::new(clusters.to_vec()), scales, inner: Vec::new(), outer: Vec::new() }
-    }
-
-    fn add_unit(&mut self, timed: bool, samples: &Batch, sharpest: f64, random: &mut Stream) {
-        let (cluster, point) =
-            (&self.clusters[random.gen_range(0..self.clusters.len())], random.gen_range(0..samples.len()));
-        let mut weights: Vec<f64> = self.scales.iter().map(|_| normal(random) * normal(random).abs().sqrt()).collect();
-        let length = weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
-        let sharpness = sharpest.powf(random.gen_range(0.0..1.0));
-        weights.iter_mut().for_each(|weight| *weight *= sharpness / length);
-        let seen = cluster.inputs.iter().zip(&self.scales);
-        let seen =
-            seen.map(|(&(feature, sign), (centre, gain))| (sign * samples.coordinate(feature)[point] - centre) * gain);
-        let bias = -seen.zip(&weights).map(|(input, weight)| input.clamp(-3.0, 3.0) * weight).sum::<f64>();
-        weights.extend((0..cluster.traits.len() + usize::from(timed)).map(|_| 0.3 * normal(random)));
-        weights.push(bias);
-        self.inner.push(weights);
-        self.outer.push(Vec::new());
     }
 }

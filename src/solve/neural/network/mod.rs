@@ -9,6 +9,7 @@ mod jet;
 mod layer;
 mod lower;
 mod rows;
+mod seeding;
 mod tape;
 mod wiring;
 
@@ -17,5 +18,6 @@ pub use design::{Design, Family, Term};
 pub use jet::{Inputs, Jet, Network, Points};
 pub use lower::Region;
 pub use rows::{LANES, Row, ZERO, add_product, dot_rows, row};
+pub use seeding::Samples;
 pub use tape::{fused, tensor};
 pub use wiring::Blueprint;

@@ -4,7 +4,7 @@
 
 use rand::Rng;
 
-use super::pool::Cloud;
+use super::pool::{Cloud, MOST_EMPHASIS, Visit};
 use super::stride::{Drifts, Stride};
 use super::{Dynamics, Forces};
 use crate::numeric::random::{Stream, fill_normal};
@@ -77,7 +77,13 @@ impl Leg<'_> {
         let near = |distance: f64, scale: f64| 1.0 / ((distance + scale) * (self.duration / scale).ln_1p());
         let even = 0.6 / self.duration + 0.15 * near(self.duration - left, self.duration / 50.0);
         let all = even + 0.25 * near(left, self.layer().min(1e3 * self.duration));
-        (self.points * all, (even + 0.25 / self.duration) / all)
+        // A residual that lasts only for the short time left does little harm.
+        let lasting = if self.layer().is_finite() {
+            ((left + self.layer()) / (crate::solve::neural::knob("LAST", 5.0) * self.layer())).min(1.0)
+        } else {
+            1.0
+        };
+        (self.points * all, lasting * (even + 0.25 / self.duration) / all)
     }
 }
 
@@ -130,6 +136,11 @@ impl Crowd {
         }
     }
 
+    /// The same paths so far, which will go on differently.
+    pub fn reseeded(&self, random: Stream) -> Self {
+        Crowd { random, ..self.clone() }
+    }
+
     /// The weight that turns a measured path into one of the controlled process.
     pub fn weight(&self, lane: usize) -> f64 {
         let detours: f64 = self.log_ratios.iter().map(|ratio| ratio[lane].exp()).sum();
@@ -149,7 +160,7 @@ impl Crowd {
         let mut here = leg.evaluate(self.state.clone(), left).0;
         let (mut stride, mut kicks) = (Stride::new(dim, &mut self.random), vec![ZERO; dim]);
         let (mut bins, mut patience, mut seen_at) = ([ZERO; BINS], MOST_STEPS, left);
-        let (reach, mut recorded) = (1e-4 * (leg.duration / beta).sqrt(), vec![Vec::new(); LANES]);
+        let (reach, mut visits) = (1e-4 * (leg.duration / beta).sqrt(), Vec::new());
         for step in 0.. {
             let active = left.iter().filter(|&&left| left > 0.0).count();
             if active <= LANES / 2 {
@@ -191,9 +202,10 @@ impl Crowd {
                 self.weigh(lane, beta, length * pull[lane], pushes[lane], elapsed);
                 if leg.points > 0.0 {
                     let (density, weight) = leg.density(times[lane]);
-                    if self.random.gen_range(0.0..1.0) < density * length {
-                        recorded[lane]
-                            .extend([times[lane], weight].into_iter().chain(there.state.iter().map(|x| x[lane])));
+                    if self.random.gen_range(0.0..1.0) < MOST_EMPHASIS * density * length {
+                        let point =
+                            [times[lane], weight].into_iter().chain(there.state.iter().map(|x| x[lane])).collect();
+                        visits.push(Visit { lane, point, residual: residual[lane], share: density * length });
                     }
                 }
                 (left[lane], seen_at[lane]) = (left[lane] - length, times[lane]);
@@ -203,7 +215,14 @@ impl Crowd {
         (0..LANES).for_each(|lane| self.lost[lane] |= left[lane] > 0.0);
         self.integral = row(|lane| self.integral[lane] + bins.iter().map(|bin| bin[lane]).sum::<f64>());
         self.bins.extend(bins);
-        self.cloud.0.extend(recorded.concat());
+        let weights = row(|lane| {
+            if self.role == Role::Measured {
+                self.weight(lane).max(crate::solve::neural::knob("DETOUR", 0.15)).min(1.0)
+            } else {
+                1.0
+            }
+        });
+        self.cloud.keep(visits, &weights, &mut self.random);
     }
 
     /// Draws the noise of a step, shifted to undo the slack share of the control.
