@@ -1,13 +1,14 @@
 //! The control, the cost and the two lowest levels, on one grid after another.
 
+use super::clock::Clock;
 use super::effort::{Effort, beyond_grids};
 use super::formulas::{Formulas, least};
-use super::horizon::{Clock, sweep};
+use super::horizon::sweep;
 use super::probes::{Comparison, Probes};
 use super::refine::{Finding, Layout, Refined, Verdict, refine, remaining_error};
 use super::region::{Journey, Wells, follow};
 use super::scheme::{Flow, Grid, Ground, Modes, Operator};
-use super::tables::{Tables, flagged};
+use super::tables::{Finite, Tables, flagged};
 use crate::check::Regime;
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
@@ -71,6 +72,7 @@ struct Solved<'a> {
     finite: Option<(Control, Clock)>,
     cost: Option<Refined>,
     t_cut: Option<f64>,
+    time_errors: Vec<f64>,
     history: Vec<Progress>,
 }
 
@@ -128,35 +130,57 @@ impl<'a> Task<'a> {
         let rounding = 4.0 * f64::EPSILON * (operator.top - operator.bottom);
         let tables = Tables::new(formulas, &grid, self.regime.ground_state);
         let long_run = ground.as_ref().map(|ground| tables.long_run(ground).map(Control::new)).transpose()?;
-        let (mut finite, mut cost, mut t_cut) = (None, None, None);
-        if let Some((horizon, duration)) = problem.horizon.zip(formulas.duration()) {
-            let unit = 2.0 * least(grid.lattice.lines.iter().map(|line| line.step)).powi(2);
-            let clock = Clock::new(duration, unit, 0.4 / 1.15_f64.powi(number as i32));
-            if clock.ticks * grid.lattice.size() > MOST_NUMBERS {
+        let (mut finite, mut cost, mut t_cut, mut time_errors) = (None, None, None, Vec::new());
+        if let Some((probes, duration)) = self.probes.as_ref().zip(formulas.duration()) {
+            let clock = match last.and_then(|last| Some((last.finite.as_ref()?, &last.time_errors))) {
+                Some(((control, clock), errors)) => {
+                    clock.refined(errors, control.typical * (1e-5 / 40_f64.powi(number as i32)).max(1e-19))
+                }
+                None => Clock::first(duration, least(grid.lattice.lines.iter().map(|line| line.step)).powi(2)),
+            };
+            if clock.ticks() * grid.lattice.size() > MOST_NUMBERS {
                 return Err(beyond_grids("its table over time would be too large"));
             }
             let flow =
                 Flow { operator: &operator, floor: modes.as_ref().map_or(operator.bottom, |modes| modes.levels[0]) };
             let limit = ground.as_ref().filter(|_| self.regime.hybrid);
-            let profiles = sweep(formulas, flow, clock, modes.as_ref().zip(ground.as_ref()), limit)?;
-            let (program, cut) = tables.finite(horizon, clock, &profiles, ground.as_ref())?;
+            let profiles = sweep(formulas, flow, &clock, modes.as_ref().zip(ground.as_ref()), limit)?;
+            let Finite { program, cut, time_errors: errors } =
+                tables.finite(probes, &clock, &profiles, ground.as_ref())?;
+            let typical = probes.compare(&program, &program)?.control + floor(problem.beta, &grid);
             let (starts, shares) = formulas.start(20_000 + 10_000 * number);
             let values = program.eval(Time::Shared(0.0), &starts)?.value;
             let mean = values.iter().zip(shares).map(|(value, share)| value * share).sum();
             cost = Some(Refined::new(mean, (rounding * duration + 1e-13) / problem.beta));
-            (finite, t_cut) = (Some((Control::new(program), clock)), limit.map(|_| cut));
+            (finite, t_cut, time_errors) =
+                (Some((Control { typical, ..Control::new(program) }, clock)), limit.map(|_| cut), errors);
         }
         let levels = levels.into_iter().map(|level| Refined::new(level, rounding)).collect();
-        Ok(Solved { task: self, grid, modes, ground, levels, long_run, finite, cost, t_cut, history: Vec::new() })
+        Ok(Solved {
+            task: self,
+            grid,
+            modes,
+            ground,
+            levels,
+            long_run,
+            finite,
+            cost,
+            t_cut,
+            time_errors,
+            history: Vec::new(),
+        })
     }
+}
+
+/// A floor under the control's mean square: a thousandth, squared, of the control that holds the noise in the box.
+fn floor(beta: f64, grid: &Grid) -> f64 {
+    grid.lattice.spans().iter().map(|span| (1e-2 / (beta * span.width())).powi(2)).sum()
 }
 
 impl Finding for Solved<'_> {
     fn judge(&mut self, coarser: &Self) -> Result<Verdict, Error> {
         let (task, grid) = (self.task, &self.grid);
-        // A thousandth of the control that would hold the noise in a box like this one.
-        let floor =
-            grid.lattice.spans().iter().map(|span| (1e-2 / (task.formulas.problem.beta * span.width())).powi(2)).sum();
+        let floor = floor(task.formulas.problem.beta, grid);
         self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser));
         self.cost.iter_mut().zip(&coarser.cost).for_each(|(cost, coarser)| cost.follow(coarser));
         if let (Some((own, _)), Some((other, _)), Some(probes)) = (&mut self.finite, &coarser.finite, &task.probes) {
@@ -173,7 +197,7 @@ impl Finding for Solved<'_> {
 
         let numbers_within = |share: f64| self.levels.iter().chain(&self.cost).all(|number| number.is_within(share));
         let is_bulky =
-            self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks * grid.lattice.size() > HANDY_NUMBERS);
+            self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
         Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-10).sqrt() / 10.0)) {
             Verdict::Rough
         } else if is_bulky || (error < 1e-15 && numbers_within(1e-10)) {
@@ -203,7 +227,7 @@ impl Solved<'_> {
         let finite = self.finite.as_ref().zip(coarser.finite.as_ref());
         let long_run = self.long_run.as_ref().zip(coarser.long_run.as_ref());
         let policy = Policy {
-            finite: finite.map(|((own, clock), (other, _))| flag(own, other, Some(*clock))).transpose()?,
+            finite: finite.map(|((own, clock), (other, _))| flag(own, other, Some(clock))).transpose()?,
             long_run: long_run.map(|(own, other)| flag(own, other, None)).transpose()?,
         };
         let excess = optimal.squared_error() * problem.horizon.unwrap_or(1.0) / 2.0;

@@ -185,9 +185,11 @@ pub struct Padded {
 }
 
 impl Padded {
-    pub fn new(lattice: &Lattice, nodes: impl Iterator<Item = usize>, margin: usize) -> Self {
-        let length = |lines: &[Line]| lines.iter().map(|line| line.len + 2 * margin).product();
-        let strides: Vec<usize> = (0..lattice.dim()).map(|axis| length(&lattice.lines[axis + 1..])).collect();
+    /// Each row along the last axis takes a multiple of `tile` slots.
+    pub fn new(lattice: &Lattice, nodes: impl Iterator<Item = usize>, margin: usize, tile: usize) -> Self {
+        let mut lengths: Vec<usize> = lattice.lines.iter().map(|line| line.len + 2 * margin).collect();
+        lengths[lattice.dim() - 1] = lengths[lattice.dim() - 1].next_multiple_of(tile);
+        let strides: Vec<usize> = (0..lattice.dim()).map(|axis| lengths[axis + 1..].iter().product()).collect();
         let (mut slots, mut ghosts) = (Vec::new(), Vec::new());
         for node in nodes {
             let slot = (0..lattice.dim()).map(|axis| (lattice.place(node, axis) + margin) * strides[axis]).sum();
@@ -198,7 +200,7 @@ impl Padded {
             }
             slots.push(slot);
         }
-        Self { size: length(&lattice.lines), strides, slots, ghosts }
+        Self { size: lengths.iter().product(), strides, slots, ghosts }
     }
 
     pub fn wrap(&self, values: &mut [f64]) {

@@ -4,6 +4,7 @@
 //! ([`scheme`], [`horizon`]), and its logarithm goes into [`tables`]. Grids are [`refine`]d until two agree, and their
 //! difference is the error that is reported.
 
+mod clock;
 mod control;
 mod effort;
 mod formulas;

@@ -10,6 +10,7 @@ use rand::Rng;
 
 const PER_MOMENT: usize = 96;
 const STATIONARY: usize = 2048;
+const ELSEWHEN: f64 = 1e-4;
 
 /// Equally many points for each of a few stretches of time.
 pub struct Probes {
@@ -41,6 +42,15 @@ impl Probes {
     pub fn stationary(lattice: &Lattice, density: &[f64]) -> Self {
         let points = Batch::from_points(lattice.dim(), &draw(lattice, density, STATIONARY, &mut stream(0, 0)));
         Self { points, times: vec![0.0; STATIONARY], stretches: vec![(0.0, 1.0)] }
+    }
+
+    /// Weighted points for the paths at `time`. Those of other times count a little, since a user may start there.
+    pub fn around(&self, time: f64) -> impl Iterator<Item = (Vec<f64>, f64)> {
+        let stretch = self.stretches[1..].partition_point(|(from, _)| *from <= time);
+        let now = (stretch * PER_MOMENT..(stretch + 1) * PER_MOMENT).map(|point| (point, 1.0));
+        let others = (0..PER_MOMENT)
+            .map(|index| (index * self.stretches.len() / PER_MOMENT * PER_MOMENT + index * 37 % PER_MOMENT, ELSEWHEN));
+        now.chain(others).map(|(point, weight)| (self.points.point(point), weight / PER_MOMENT as f64))
     }
 
     pub fn compare(&self, program: &Program, other: &Program) -> Result<Comparison, Error> {

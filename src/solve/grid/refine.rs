@@ -35,7 +35,7 @@ pub fn refine<F: Finding>(
     effort: &mut Effort,
     mut solve: impl FnMut(usize, Option<&F>, &Effort) -> Result<F, Error>,
 ) -> Result<[F; 2], Error> {
-    let cheap = [1.5e8, 2.5e9, 2e10][dim - 1];
+    let cheap = [1.5e8, 3e9, 2e10][dim - 1];
     let (mut coarser, mut last, mut failure) = (None, None::<F>, None);
     for number in 0..MOST_GRIDS {
         let before = effort.spent();
@@ -144,9 +144,10 @@ impl Refined {
     }
 }
 
-/// A bound on what further grids would change, from the last two changes. It is the last change where they shrink
-/// fast, and more where they do not, as at a kink. The earlier change guards against agreement by chance.
+/// What further grids would still change, from the last two changes: twice the rest of a geometric series. That is
+/// half the last change where they shrink fast, and more where they do not, as at a kink. The earlier change guards
+/// against agreement by chance.
 pub fn remaining_error([earlier, last]: [f64; 2]) -> f64 {
-    let slowness = (2.0 * last / (earlier - last).max(0.0)).max(1.0).min(4.0);
-    (slowness * last).max(earlier / 100.0)
+    let rest = if earlier > last { (2.0 * last / (earlier - last)).clamp(0.5, 4.0) } else { 4.0 };
+    (rest * last).max(earlier / 100.0)
 }

@@ -94,7 +94,7 @@ fn jump_rates(formulas: &Formulas, lattice: &Lattice, is_open: &[bool]) -> Vec<V
 
 fn survey(formulas: &Formulas, lattice: &Lattice, journey: Journey, effort: &Effort) -> Result<(Depth, Visits), Error> {
     let (points, size) = (lattice.points(), lattice.size());
-    let (loss, layout) = (formulas.loss_rate(&points), Padded::new(lattice, 0..size, 1));
+    let (loss, layout) = (formulas.loss_rate(&points), Padded::new(lattice, 0..size, 1, 1));
     let is_open: Vec<bool> = loss.iter().map(|loss| loss.is_finite()).collect();
     let rates = jump_rates(formulas, lattice, &is_open);
     let leaving: Vec<f64> = (0..size).map(|node| rates.iter().map(|rates| rates[node]).sum()).collect();

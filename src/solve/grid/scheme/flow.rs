@@ -44,18 +44,19 @@ pub struct Flow<'a> {
 
 impl Flow<'_> {
     /// A step leaves rounding from the peak in the tails, where it decays as fast as it could have grown.
-    /// So each step is at most half of what remains, until steps are too short to do harm.
+    /// So each step leaves time for that, as much as the contrast calls for, until steps are too short to do harm.
     pub fn advance(&self, mut profile: Profile, mut remaining: f64) -> Result<Profile, Error> {
         let Self { operator, floor } = *self;
         let (width, harmless) = (operator.top - floor, GROWTH / (operator.rim - floor).max(0.0));
         let longest = (LONGEST_SERIES / width).min(1.5 * GROWTH / operator.speed_squared);
         // Complex eigenvalues lie off the interval, where Chebyshev polynomials grow by this factor a degree.
         let growth = (1.0 + 2.0 * operator.speed_squared / width).acosh().exp();
+        let mending = (1.0 - GROWTH / operator.grid.contrast(&profile.values)).max(0.05);
         while remaining > 0.0 {
             let mut step = remaining.min(longest);
             if step > harmless {
                 let decay = (self.decay_rate(&profile.values)? - floor).max(0.0);
-                step = step.min(remaining / 2.0).min(GROWTH / decay);
+                step = step.min(remaining / (1.0 + mending)).min(GROWTH / decay);
             }
             let values = operator.chebyshev(&profile.values, floor, &exponential(step * width / 2.0, growth))?;
             profile = Profile::new(values, profile.log_scale - step * floor)?;

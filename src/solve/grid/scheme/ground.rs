@@ -97,7 +97,10 @@ fn arnoldi(flow: Flow, step: f64, start: &[f64], weights: &[f64]) -> Result<(Vec
         }
         norm = dot(&next, &next).sqrt();
         hessenberg[(column + 1, column)] = norm;
-        let pairs = hessenberg.submatrix(0, 0, column + 1, column + 1).eigen().map_err(|_| beyond_grids("its flow is not finite"))?;
+        let pairs = hessenberg
+            .submatrix(0, 0, column + 1, column + 1)
+            .eigen()
+            .map_err(|_| beyond_grids("its flow is not finite"))?;
         let best = (0..=column).max_by(|&a, &b| pairs.S()[a].re.total_cmp(&pairs.S()[b].re)).unwrap_or(0);
         let (shares, growth) = (pairs.U().col(best), pairs.S()[best].re);
         let residual = norm * shares[column].norm() / shares.norm_l2() / growth.abs();

@@ -7,6 +7,7 @@ mod flow;
 mod ground;
 mod modes;
 mod operator;
+mod stencil;
 
 pub use flow::{Flow, Profile};
 pub use ground::Ground;
@@ -14,7 +15,7 @@ pub use modes::Modes;
 pub use operator::Operator;
 
 use super::effort::beyond_grids;
-use super::formulas::Formulas;
+use super::formulas::{Formulas, least};
 use super::lattice::Lattice;
 use super::region::Region;
 use crate::diagnostic::Error;
@@ -34,6 +35,8 @@ pub struct Grid {
     pub gauge: Vec<f64>,
     /// Above this depth χ does not feel the wall.
     pub trusted: f64,
+    /// How much larger a relative error may be at a node than on the paths.
+    leeway: Vec<f64>,
 }
 
 impl Grid {
@@ -51,8 +54,12 @@ impl Grid {
         if nodes.is_empty() {
             return Err(beyond_grids("its formulas are not finite where the paths go"));
         }
-        let [depth, gauge] = [depth, gauge].map(|values| nodes.iter().map(|&node| values[node]).collect());
-        Ok(Self { points: all.select(&nodes), lattice, nodes, depth, gauge, trusted: cut - WALL_LAYER })
+        let [depth, gauge]: [Vec<f64>; 2] =
+            [depth, gauge].map(|values| nodes.iter().map(|&node| values[node]).collect());
+        let trusted = cut - WALL_LAYER;
+        let leeway =
+            depth.iter().map(|&depth| if depth < trusted { (0.4 * depth).exp() } else { f64::INFINITY }).collect();
+        Ok(Self { points: all.select(&nodes), lattice, nodes, depth, gauge, trusted, leeway })
     }
 
     pub fn size(&self) -> usize {
@@ -66,12 +73,16 @@ impl Grid {
         all
     }
 
+    /// The logarithm of how far below a peak of 1 the values fall, each discounted by the depth of its node.
+    pub fn contrast(&self, values: &[f64]) -> f64 {
+        let trusted = values.iter().zip(&self.leeway).map(|(value, leeway)| value.abs() * leeway);
+        least(trusted).min(1.0).ln().abs()
+    }
+
     /// The largest relative difference of `other` from `values`, each discounted by the depth of its node.
     pub fn mismatch(&self, values: &[f64], other: impl IntoIterator<Item = f64>) -> f64 {
-        let discounted = |((value, other), depth): ((&f64, f64), &f64)| {
-            let relative = if *value == other { 0.0 } else { (other / value - 1.0).abs().min(1.0) };
-            if *depth < self.trusted { relative * (-0.4 * depth).exp() } else { 0.0 }
-        };
-        values.iter().zip(other).zip(&self.depth).map(discounted).fold(0.0, f64::max)
+        let relative =
+            |(value, other): (&f64, f64)| if *value == other { 0.0 } else { (other / value - 1.0).abs().min(1.0) };
+        values.iter().zip(other).map(relative).zip(&self.leeway).map(|(miss, leeway)| miss / leeway).fold(0.0, f64::max)
     }
 }

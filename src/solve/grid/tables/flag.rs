@@ -4,7 +4,7 @@ use super::read_clock;
 use crate::diagnostic::Error;
 use crate::model::Problem;
 use crate::policy::{Axis, Builder, Evaluation, Program, Time};
-use crate::solve::grid::horizon::Clock;
+use crate::solve::grid::clock::Clock;
 use crate::solve::grid::lattice::Lattice;
 use crate::solve::grid::scheme::Grid;
 
@@ -16,7 +16,7 @@ const MOMENTS: usize = 10;
 pub fn flagged(
     problem: &Problem,
     grid: &Grid,
-    clock: Option<Clock>,
+    clock: Option<&Clock>,
     [program, coarser]: [&Program; 2],
     typical: f64,
 ) -> Result<Program, Error> {
@@ -28,12 +28,9 @@ pub fn flagged(
     let nodes: Vec<usize> = (0..lattice.size()).filter(is_trusted).collect();
     let points = points.select(&nodes);
 
-    let clock = clock.map(|clock| Clock {
-        step: clock.step * (clock.ticks - 1) as f64 / (MOMENTS - 1) as f64,
-        ticks: MOMENTS,
-        ..clock
-    });
-    let mut doubts = vec![1.0; clock.map_or(1, |clock| clock.ticks) * lattice.size()];
+    let clock = clock.map(|clock| Clock::even(clock.unit, clock.length(), MOMENTS));
+    let clock = clock.as_ref();
+    let mut doubts = vec![1.0; clock.map_or(1, Clock::ticks) * lattice.size()];
     for (tick, doubts) in doubts.chunks_mut(lattice.size()).enumerate() {
         // At the horizon itself both programs are g, which says nothing of the moments before.
         let left = clock.map_or(0.0, |clock| 2.0 * problem.beta * clock.time(tick).max(0.1 * clock.time(1)));
@@ -49,8 +46,7 @@ pub fn flagged(
 
     let mut builder = Builder::new(dim);
     let value = builder.call(program, builder.state()).value;
-    let clock =
-        clock.map(|clock| (Axis::even(0.0, clock.step, clock.ticks, 2), read_clock(&mut builder, problem, clock)));
+    let clock = clock.map(|clock| (Axis::uneven(clock.readings.clone(), 2), read_clock(&mut builder, problem, clock)));
     let mut outside = vec![lattice.look_up(&mut builder, clock, doubts, 2)];
     for (axis, span) in lattice.spans().into_iter().enumerate().filter(|(_, span)| !span.periodic) {
         let x = builder.gather(builder.state(), &[axis]);

@@ -5,9 +5,10 @@ mod flag;
 
 pub use flag::flagged;
 
+use super::clock::Clock;
 use super::formulas::Formulas;
-use super::horizon::Clock;
 use super::lattice::Lattice;
+use super::probes::Probes;
 use super::scheme::{Grid, Ground, Profile};
 use crate::diagnostic::Error;
 use crate::model::Problem;
@@ -19,6 +20,15 @@ use rayon::prelude::*;
 
 /// The nodes along each axis that enter a value.
 const ORDER: usize = 8;
+
+pub struct Finite {
+    /// V(x, t).
+    pub program: Program,
+    /// Before this time the control is the long-run one.
+    pub cut: f64,
+    /// The control's mean squared error from interpolating in time, after each tick.
+    pub time_errors: Vec<f64>,
+}
 
 pub struct Tables<'a> {
     problem: &'a Problem,
@@ -48,14 +58,14 @@ impl<'a> Tables<'a> {
         Ok(self.finish(builder, value))
     }
 
-    /// V(x, t), and the time before which its control is the long-run one.
     pub fn finite(
         &self,
-        horizon: f64,
-        clock: Clock,
+        probes: &Probes,
+        clock: &Clock,
         profiles: &[Profile],
         ground: Option<&Ground>,
-    ) -> Result<(Program, f64), Error> {
+    ) -> Result<Finite, Error> {
+        let horizon = self.problem.horizon.unwrap_or(0.0);
         let (problem, lattice, last) = (self.problem, &self.grid.lattice, profiles.len() - 1);
         let (beta, level) = (problem.beta, ground.map_or(0.0, |ground| ground.level));
         // The tables leave out the cost that grows in proportion to the time.
@@ -67,7 +77,7 @@ impl<'a> Tables<'a> {
             self.finish(builder, value)
         };
         let (mut phases, mut cut) = (Vec::new(), 0.0);
-        if let Some(ground) = ground.filter(|_| profiles.len() < clock.ticks) {
+        if let Some(ground) = ground.filter(|_| profiles.len() < clock.ticks()) {
             let mut builder = Builder::new(problem.dim());
             let (values, log_scale) = self.long_run_values(ground)?;
             let shape = lattice.look_up(&mut builder, None, values, ORDER);
@@ -81,7 +91,8 @@ impl<'a> Tables<'a> {
             self.extender.values(&profile).map(|values| layer.copy_from_slice(&values))
         })?;
         let mut builder = Builder::new(problem.dim());
-        let axis = Axis::even(0.0, clock.step, profiles.len(), Clock::ORDER);
+        let time_errors = self.time_errors(probes, clock, &values);
+        let axis = Axis::uneven(clock.readings[..=last].to_vec(), Clock::ORDER);
         let reading = read_clock(&mut builder, problem, clock);
         let value = lattice.look_up(&mut builder, Some((axis, reading)), values, ORDER);
         phases.push((cut, with_rate(builder, value)));
@@ -89,7 +100,25 @@ impl<'a> Tables<'a> {
         let mut builder = Builder::new(problem.dim());
         let terminal = builder.formula(&problem.graph, &[problem.terminal_cost], builder.state());
         phases.push((horizon, builder.finish(terminal, None)));
-        Ok((Program::phases(phases), cut))
+        Ok(Finite { program: Program::phases(phases), cut, time_errors })
+    }
+
+    fn time_errors(&self, probes: &Probes, clock: &Clock, values: &[f64]) -> Vec<f64> {
+        let (lattice, problem) = (&self.grid.lattice, self.problem);
+        let layers: Vec<&[f64]> = values.chunks(lattice.size()).collect();
+        let after = |tick: usize| {
+            let (first, weights) = clock.error_weights(tick, layers.len());
+            let time = problem.horizon.unwrap_or(0.0) - problem.beta * (clock.time(tick) + clock.time(tick + 1));
+            let of_slope = |node: usize, axis: usize| {
+                let next = lattice.shifted(node, axis, 1).unwrap_or(node);
+                let terms =
+                    layers[first..].iter().zip(weights).map(|(layer, weight)| weight * (layer[next] - layer[node]));
+                (terms.sum::<f64>() / lattice.lines[axis].step).powi(2)
+            };
+            let nodes = probes.around(time).map(|(point, weight)| (lattice.nearest(&point), weight));
+            nodes.map(|(node, weight)| weight * (0..lattice.dim()).map(|axis| of_slope(node, axis)).sum::<f64>()).sum()
+        };
+        (0..layers.len() - 1).map(after).collect()
     }
 
     fn finish(&self, mut builder: Builder, mut value: Value) -> Program {
@@ -107,7 +136,7 @@ fn time_left(builder: &mut Builder, horizon: f64) -> Value {
 }
 
 /// Writes the z of the clock.
-fn read_clock(builder: &mut Builder, problem: &Problem, clock: Clock) -> Value {
+fn read_clock(builder: &mut Builder, problem: &Problem, clock: &Clock) -> Value {
     let left = time_left(builder, problem.horizon.unwrap_or(0.0));
     let units = builder.scale(left, 1.0 / (2.0 * problem.beta * clock.unit));
     let units = builder.shift(units, 1.0);
