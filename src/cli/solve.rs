@@ -4,7 +4,7 @@ use super::input::ProblemArgs;
 use super::output::Output;
 use super::progress::Bar;
 use super::{Status, parse, summary};
-use socc::solve::{Correction, Loss};
+use socc::solve::{Correction, Loss, Optimizer};
 use socc::{Error, Method, Options, Solution, store};
 use std::path::PathBuf;
 
@@ -35,6 +35,9 @@ pub struct Args {
     /// What fits the part of the control that depends on time [default: residual]
     #[arg(long, value_enum, help_heading = NEURAL)]
     correction: Option<Correction>,
+    /// What minimises the losses [default: gauss-newton]
+    #[arg(long, value_enum, help_heading = NEURAL)]
+    optimizer: Option<Optimizer>,
     /// The time from which the correction holds [default: from the measured error]
     #[arg(long, value_name = "TIME", value_parser = parse::non_negative, allow_negative_numbers = true)]
     #[arg(help_heading = NEURAL)]
@@ -44,7 +47,7 @@ pub struct Args {
 const NEURAL: &str = "Options that imply the neural method";
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
-    let Args { method, tol, seed, loss, correction, t_cut, .. } = args;
+    let Args { method, tol, seed, loss, correction, optimizer, t_cut, .. } = args;
     let problem = args.problem.load()?;
     let file = args.output.unwrap_or_else(|| store::default_name(&args.problem.file, &problem.origin.overrides));
     store::ensure_replaceable(&file)?;
@@ -56,7 +59,7 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
             output.note(format!("{} holds no network to go on from, so this solve starts afresh.", from.display()));
         }
     }
-    let options = Options { method, tol, seed, loss, correction, t_cut, warm_start };
+    let options = Options { method, tol, seed, loss, correction, optimizer, t_cut, warm_start };
     let bar = Bar::new("checking");
     let monitor = bar.monitor(tol, args.max_time);
     let solution = socc::solve_monitored(&problem, &options, &monitor)?;

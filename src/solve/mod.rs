@@ -17,7 +17,7 @@ mod outcome;
 mod spectrum;
 
 pub use monitor::{Monitor, Progress};
-pub use options::{Correction, Loss, Method, Options};
+pub use options::{Correction, Loss, Method, Optimizer, Options};
 pub use outcome::{Eigenfunctions, Outcome, Spectrum, Summary};
 pub use spectrum::spectrum;
 

@@ -13,6 +13,7 @@ pub struct Options {
     pub seed: u64,
     pub loss: Option<Loss>,
     pub correction: Option<Correction>,
+    pub optimizer: Option<Optimizer>,
     /// The time from which the learned correction holds. `None` leaves it to the measured error.
     pub t_cut: Option<f64>,
     /// The [`Outcome::resume`](super::Outcome::resume) of an earlier solve.
@@ -21,14 +22,23 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { method: Method::Auto, tol: 1e-4, seed: 0, loss: None, correction: None, t_cut: None, warm_start: None }
+        Self {
+            method: Method::Auto,
+            tol: 1e-4,
+            seed: 0,
+            loss: None,
+            correction: None,
+            optimizer: None,
+            t_cut: None,
+            warm_start: None,
+        }
     }
 }
 
 impl Options {
     /// Whether a setting is given that only the neural method has.
     pub fn implies_neural(&self) -> bool {
-        self.loss.is_some() || self.correction.is_some() || self.t_cut.is_some()
+        self.loss.is_some() || self.correction.is_some() || self.optimizer.is_some() || self.t_cut.is_some()
     }
 }
 
@@ -70,6 +80,14 @@ pub enum Correction {
     Socm,
     Fbsde,
     None,
+}
+
+/// How the neural method minimises its losses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Optimizer {
+    #[default]
+    GaussNewton,
+    Adam,
 }
 
 /// Each is shown as the command line spells it.

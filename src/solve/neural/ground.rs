@@ -23,7 +23,7 @@ pub struct Ground {
     /// Points to which the terminal cost leads, where the long-run control should hold too.
     pub destinations: Pool,
     /// Whether the last paths from the start ended like the settled ones.
-    mixed: bool,
+    pub mixed: bool,
 }
 
 /// The ground state's measure is that of a unit of time in the stationary process.

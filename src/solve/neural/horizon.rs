@@ -65,7 +65,7 @@ impl Horizon<'_> {
     }
 
     /// The next length of the window, if it is too short.
-    fn longer(&self, survey: &Survey<Details>, beta: f64) -> Option<f64> {
+    pub fn longer(&self, survey: &Survey<Details>, beta: f64) -> Option<f64> {
         let Details { window, jump, slow_mode, .. } = survey.details;
         let allowed = 0.1 * self.tol * survey.measure.effort_scale(beta);
         let forced = self.ground.is_none() || self.window.is_some() || slow_mode;

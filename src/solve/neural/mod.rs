@@ -10,6 +10,7 @@ mod growth;
 mod horizon;
 mod modes;
 mod network;
+mod paper;
 mod paths;
 mod refine;
 mod resume;

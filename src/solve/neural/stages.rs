@@ -3,6 +3,7 @@
 use super::ground::{self, Ground, GroundState};
 use super::horizon::{self, Details, Horizon};
 use super::network::Network;
+use super::paper;
 use super::paths::Pool;
 use super::refine::{Goal, Stage, Trained, confirm, refine};
 use super::resume::Resume;
@@ -47,6 +48,9 @@ impl Stages<'_> {
         let goal = Goal { error: tol / 10.0, acceptable: tol / 3.0, precision: tol / 10.0 };
         let blank = ground::blank(self.problem, known.unwrap_or(Node::ZERO))?;
         let mut stage = Ground::new(4.0 * training.dynamics.time_scale(false));
+        if known.is_none() && paper::trains_ground(self.options) {
+            return paper::ground(self, training, stage, &blank, goal);
+        }
         let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
         let revived = saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten();
         let mut level = saved.filter(|_| revived.is_some()).map_or(0, |saved| saved.level);
@@ -98,6 +102,9 @@ impl Stages<'_> {
             let mut trained = Trained { network: blank, level: 0, survey };
             confirm(training, &mut stage, &mut trained, goal);
             return Ok(trained);
+        }
+        if paper::trains_correction(self.options) {
+            return paper::correction(self, training, stage, &blank, goal);
         }
         let saved = self.resume.correction.as_ref();
         let (network, level, pool) =

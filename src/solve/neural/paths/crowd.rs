@@ -87,6 +87,15 @@ impl Leg<'_> {
     }
 }
 
+/// One step of a crowd. A path that stood still has a length of zero.
+#[derive(Clone)]
+pub struct Step {
+    pub halfway: Points,
+    pub length: Row,
+    /// What the noise added to the state.
+    pub kick: Vec<Row>,
+}
+
 #[derive(Clone)]
 pub struct Crowd {
     pub role: Role,
@@ -100,6 +109,8 @@ pub struct Crowd {
     /// Paths that could not be followed to the end.
     pub lost: [bool; LANES],
     pub steps: usize,
+    /// Every step, if the crowd is [`traced`](Self::traced).
+    pub trail: Option<Vec<Step>>,
     pub(super) cloud: Cloud,
     random: Stream,
     noise: Row,
@@ -127,6 +138,7 @@ impl Crowd {
             bins: Vec::new(),
             lost: [false; LANES],
             steps: 0,
+            trail: None,
             cloud: Cloud::default(),
             random,
             noise,
@@ -139,6 +151,12 @@ impl Crowd {
     /// The same paths so far, which will go on differently.
     pub fn reseeded(&self, random: Stream) -> Self {
         Crowd { random, ..self.clone() }
+    }
+
+    /// The same crowd, keeping its steps. If it is measured, none of its paths takes a detour.
+    pub fn traced(self) -> Self {
+        let slack = if self.role == Role::Measured { [(0.0, 0.0, 0.0); LANES] } else { self.slack };
+        Crowd { trail: Some(Vec::new()), slack, ..self }
     }
 
     /// The weight that turns a measured path into one of the controlled process.
@@ -209,6 +227,14 @@ impl Crowd {
                     }
                 }
                 (left[lane], seen_at[lane]) = (left[lane] - length, times[lane]);
+            }
+            if let Some(trail) = &mut self.trail {
+                let length = row(|lane| if rejected[lane] { 0.0 } else { steps[lane] });
+                trail.push(Step {
+                    halfway: Points { state: there.state.clone(), left: times },
+                    length,
+                    kick: kicks.clone(),
+                });
             }
             here.update(there, &rejected);
         }

@@ -6,7 +6,7 @@ mod measure;
 mod pool;
 mod stride;
 
-pub use crowd::{BINS, Crowd, Leg, Role};
+pub use crowd::{BINS, Crowd, Leg, Role, Step};
 pub use dynamics::{Dynamics, Forces};
 pub use measure::Measure;
 pub use pool::{Draw, Pool};

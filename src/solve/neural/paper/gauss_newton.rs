@@ -1,0 +1,148 @@
+//! Damped Gauss–Newton steps for a loss whose gradient is noisy.
+//!
+//! The curvature is the Gram matrix of the control, or of the residual. The spread between the crowds tells how much
+//! of a step is noise: the step is shortened by that share, and the batch grows when the share is large.
+
+use faer::linalg::solvers::Solve;
+use faer::{Col, Mat, Side};
+use rayon::prelude::*;
+
+use super::batch::{Probe, Reading};
+use super::objective::pulled_back;
+use super::schedule::{Descent, Wants};
+use super::trail::{plus, times};
+use crate::solve::neural::fit::gram_matrix;
+use crate::solve::neural::network::{LANES, Network, Row, dot_rows};
+
+const POINTS_PER_WEIGHT: usize = 12;
+const FEWEST_PROBES: usize = 96;
+const MOST_CROWDS: usize = 256;
+/// One probe in this many is kept out of the matrix, to judge steps on.
+const JUDGE_PERIOD: usize = 4;
+
+pub struct GaussNewton {
+    damping: f64,
+    crowds: usize,
+    /// The integral of a squared change of control that is safe even where there is no control yet.
+    leeway: f64,
+}
+
+struct Candidate {
+    network: Network,
+    damping: f64,
+    /// The loss's expected fall.
+    gain: f64,
+    /// The share of the full step's square that is not noise.
+    signal: f64,
+}
+
+/// The loss's quadratic model.
+struct Model<'a> {
+    network: &'a Network,
+    curvature: Mat<f64>,
+    /// A column for each crowd.
+    gradients: Mat<f64>,
+    /// What damping of 1 adds to the diagonal.
+    scales: Vec<f64>,
+    judges: Vec<&'a Probe>,
+}
+
+impl GaussNewton {
+    pub fn new(leeway: f64) -> Self {
+        GaussNewton { damping: 1e-3, crowds: 4, leeway }
+    }
+}
+
+impl<'a> Model<'a> {
+    fn new(network: &'a Network, readings: &'a [Reading]) -> Self {
+        let (width, mut fitted, mut judges) = (network.design.size(), Vec::new(), Vec::new());
+        for (index, probe) in readings.iter().flat_map(|reading| &reading.probes).enumerate() {
+            if index % JUDGE_PERIOD == 0 { &mut judges } else { &mut fitted }.push(probe);
+        }
+        let rows = |part: usize| pulled_back(network, &fitted[part].site.inputs, fitted[part].pull.clone());
+        let share = (1.0 - 1.0 / JUDGE_PERIOD as f64) * readings.len() as f64;
+        let curvature = gram_matrix(width, fitted.len(), rows) / share;
+        // A weight that does not move the control, such as the offset, stays where it is.
+        let slope = |weight, crowd: usize| {
+            if curvature[(weight, weight)] > 0.0 { readings[crowd].gradient[weight] } else { 0.0 }
+        };
+        let (gradients, mut scales) = (Mat::from_fn(width, readings.len(), slope), vec![0.0; width]);
+        for group in network.design.groups() {
+            let mean = group.clone().map(|weight| curvature[(weight, weight)]).sum::<f64>() / group.len() as f64;
+            scales[group].fill(mean + 1e-200);
+        }
+        Model { network, curvature, gradients, scales, judges }
+    }
+
+    /// The sum over the judging probes, scaled to the mean over all paths.
+    fn judged<const N: usize>(&self, of: impl Fn(&Probe) -> [Row; N] + Sync) -> [f64; N] {
+        let sums: Vec<_> = self.judges.par_iter().map(|probe| of(probe).map(|row| row.iter().sum::<f64>())).collect();
+        let scale = JUDGE_PERIOD as f64 / self.gradients.ncols() as f64;
+        std::array::from_fn(|index| scale * sums.iter().map(|sums| sums[index]).sum::<f64>())
+    }
+
+    /// What a step really adds to the loss at second order, and the integral of its squared change of control.
+    fn changes(&self, moved: &Network) -> [f64; 2] {
+        self.judged(|Probe { site, weights, pull }| {
+            let change = plus(&moved.jet(&site.inputs).0, &[-1.0; LANES], &site.jet.0);
+            let control = &change[change.len() - site.jet.gradient().len()..];
+            [dot_rows(&change, &pull.0).map(|along| 0.5 * along * along), times(weights, &dot_rows(control, control))]
+        })
+    }
+
+    /// The best step with this damping, if it changes the control by no more than `allowed`.
+    fn candidate(&self, damping: f64, allowed: f64) -> Option<Candidate> {
+        let (mut matrix, count) = (self.curvature.clone(), self.gradients.ncols() as f64);
+        self.scales.iter().enumerate().for_each(|(weight, scale)| matrix[(weight, weight)] += damping * scale);
+        let steps = matrix.llt(Side::Lower).ok()?.solve(&self.gradients);
+        // Products of different crowds' gradients hold no square of the noise.
+        let products = self.gradients.transpose() * &steps;
+        let slope = (products.sum() - products.diagonal().column_vector().sum()) / (count * (count - 1.0));
+        let signal = (slope * count * count / products.sum()).max(0.0);
+        let step = steps * Col::full(self.gradients.ncols(), -1.0 / count);
+        let attempt = |length: f64| {
+            let network = self.network.stepped(&step.iter().map(|step| length * step).collect::<Vec<_>>());
+            let [rise, moved] = self.changes(&network);
+            (Candidate { network, damping, gain: length * slope - rise, signal }, rise, moved)
+        };
+        let (first, rise, moved) = attempt(signal);
+        let shorter = (0.5 * signal * slope / rise).min(0.9 * (allowed / moved).sqrt());
+        let (best, _, moved) = if shorter < 0.8 { attempt(signal * shorter) } else { (first, rise, moved) };
+        (moved <= 2.0 * allowed && best.gain.is_finite()).then_some(best)
+    }
+}
+
+impl Descent for GaussNewton {
+    fn wants(&self, network: &Network) -> Wants {
+        let probes = (POINTS_PER_WEIGHT * network.design.size() / LANES).max(FEWEST_PROBES);
+        Wants { crowds: self.crowds, probes, steps: 3 }
+    }
+
+    fn step(&mut self, network: &Network, readings: &[Reading]) -> Network {
+        let model = Model::new(network, readings);
+        let [effort] = model
+            .judged(|probe| [times(&probe.weights, &dot_rows(probe.site.jet.gradient(), probe.site.jet.gradient()))]);
+        let dampings = [0.1, 1.0, 10.0].map(|factor| (factor * self.damping).clamp(1e-9, 1e2));
+        let candidates =
+            dampings.par_iter().filter_map(|&damping| model.candidate(damping, 0.5 * effort + self.leeway));
+        let best = candidates.max_by(|a, b| a.gain.total_cmp(&b.gain));
+        if crate::solve::neural::knob("DEBUG", 0.0) > 1.0
+            && let Some(b) = &best
+        {
+            eprintln!(
+                "    crowds {} damping {:.0e} gain {:.2e} signal {:.2} effort {effort:.2}",
+                self.crowds, b.damping, b.gain, b.signal
+            );
+        } // DEBUG
+        if best.as_ref().is_none_or(|best| best.signal < 0.4) {
+            self.crowds = (self.crowds * 3 / 2).min(MOST_CROWDS);
+        }
+        let best = best.filter(|best| best.gain > 0.0);
+        self.damping = best.as_ref().map_or(dampings[2], |best| best.damping);
+        best.map_or(network.clone(), |best| best.network)
+    }
+
+    fn slow_down(&mut self) {
+        self.crowds = (2 * self.crowds).min(MOST_CROWDS);
+    }
+}
