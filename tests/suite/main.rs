@@ -4,6 +4,7 @@ mod check;
 mod derive;
 mod kernel;
 mod language;
+mod losses;
 mod messages;
 mod report;
 mod stdlib;

@@ -10,7 +10,8 @@ mod growth;
 mod horizon;
 mod modes;
 mod network;
-mod paper;
+#[doc(hidden)]
+pub mod paper;
 mod paths;
 mod refine;
 mod resume;

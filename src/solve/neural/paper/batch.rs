@@ -44,12 +44,8 @@ impl Batch {
         let spare = self.crowds.pop();
         let streams: Vec<Stream> = self.crowds.iter().map(|_| training.stream()).collect();
         let (training, each) = (&*training, probes as f64 / self.crowds.len() as f64);
-        let follow = |crowd: Crowd| {
-            let mut crowds = [(!training.monitor.should_stop()).then(|| crowd.traced())?];
-            let start = crowds[0].state.clone();
-            training.advance(&mut crowds, network, self.duration, None);
-            let [crowd] = crowds;
-            Trail::of(crowd, start, training.dynamics, network)
+        let follow = |crowd| {
+            if training.monitor.should_stop() { None } else { Trail::follow(training, crowd, network, self.duration) }
         };
         objective.learn(&mut spare.into_iter().filter_map(follow));
         let objective = &*objective;

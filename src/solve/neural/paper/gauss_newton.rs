@@ -122,10 +122,12 @@ impl Descent for GaussNewton {
         let model = Model::new(network, readings);
         let [effort] = model
             .judged(|probe| [times(&probe.weights, &dot_rows(probe.site.jet.gradient(), probe.site.jet.gradient()))]);
-        let dampings = [0.1, 1.0, 10.0].map(|factor| (factor * self.damping).clamp(1e-9, 1e2));
-        let candidates =
-            dampings.par_iter().filter_map(|&damping| model.candidate(damping, 0.5 * effort + self.leeway));
-        let best = candidates.max_by(|a, b| a.gain.total_cmp(&b.gain));
+        let dampings = [0.1, 1.0, 10.0].map(|factor| factor * self.damping);
+        let allowed = 0.5 * effort + self.leeway;
+        let candidates: Vec<_> = dampings.par_iter().filter_map(|&damping| model.candidate(damping, allowed)).collect();
+        // Damping also hides noise, so the least damped step is the one to ask.
+        let noisy = candidates.first().is_some_and(|boldest| boldest.signal < 0.4);
+        let best = candidates.into_iter().filter(|step| step.gain > 0.0).max_by(|a, b| a.gain.total_cmp(&b.gain));
         if crate::solve::neural::knob("DEBUG", 0.0) > 1.0
             && let Some(b) = &best
         {
@@ -134,11 +136,12 @@ impl Descent for GaussNewton {
                 self.crowds, b.damping, b.gain, b.signal
             );
         } // DEBUG
-        if best.as_ref().is_none_or(|best| best.signal < 0.4) {
+        if noisy {
             self.crowds = (self.crowds * 3 / 2).min(MOST_CROWDS);
         }
-        let best = best.filter(|best| best.gain > 0.0);
-        self.damping = best.as_ref().map_or(dampings[2], |best| best.damping);
+        // A bolder step that gains as much now gains more later.
+        self.damping =
+            best.as_ref().map_or(dampings[if noisy { 1 } else { 2 }], |best| 0.5 * best.damping).clamp(1e-8, 0.1);
         best.map_or(network.clone(), |best| best.network)
     }
 

@@ -5,6 +5,7 @@
 
 mod adam;
 mod adjoint;
+pub mod audit;
 mod batch;
 mod courses;
 mod eigen;
@@ -37,11 +38,11 @@ fn resumed(saved: Option<&Saved>, blank: &Network, longest: f64) -> Result<Optio
     Ok(saved.revive(blank, longest)?.map(|network| (network, saved.level)))
 }
 
-pub fn trains_ground(options: &Options) -> bool {
+pub(super) fn trains_ground(options: &Options) -> bool {
     options.loss.unwrap_or_default() != Loss::Relative || options.optimizer == Some(Optimizer::Adam)
 }
 
-pub fn trains_correction(options: &Options) -> bool {
+pub(super) fn trains_correction(options: &Options) -> bool {
     options.correction.unwrap_or_default() != Correction::Residual || options.optimizer == Some(Optimizer::Adam)
 }
 
@@ -75,7 +76,7 @@ fn path_objective(problem: &Problem, correction: Correction, times: (f64, f64)) 
     })
 }
 
-pub fn ground(
+pub(super) fn ground(
     stages: &Stages,
     training: &mut Training,
     mut stage: Ground,
@@ -101,7 +102,7 @@ pub fn ground(
     Ok((stage, trained))
 }
 
-pub fn correction(
+pub(super) fn correction(
     stages: &Stages,
     training: &mut Training,
     mut stage: Horizon,

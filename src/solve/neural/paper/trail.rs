@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::solve::neural::network::{Inputs, Jet, LANES, Network, Points, Row, row};
 use crate::solve::neural::paths::{Crowd, Dynamics, Step};
+use crate::solve::neural::training::Training;
 
 /// A network at some points.
 pub struct Site {
@@ -40,8 +41,11 @@ pub struct Trail<'a> {
 }
 
 impl<'a> Trail<'a> {
-    /// The trail of a traced crowd that has run from `start`, unless it lost every path.
-    pub fn of(crowd: Crowd, start: Vec<Row>, dynamics: &'a Dynamics, network: &'a Network) -> Option<Self> {
+    /// Runs a crowd. There is no trail if it loses every path.
+    pub(super) fn follow(training: &Training<'a>, crowd: Crowd, network: &'a Network, duration: f64) -> Option<Self> {
+        let (start, mut crowds) = (crowd.state.clone(), [crowd.traced()]);
+        training.advance(&mut crowds, network, duration, None);
+        let [crowd] = crowds;
         let (mut steps, mut end, lost) = (crowd.trail?, crowd.state, crowd.lost);
         let sound = lost.iter().position(|&lost| !lost)?;
         // A lane that does not move stands where the formulas are finite, since zero times NaN is NaN.
@@ -58,7 +62,7 @@ impl<'a> Trail<'a> {
         }
         let followed = lost.iter().filter(|&&lost| !lost).count() as f64;
         let weights = row(|lane| if lost[lane] { 0.0 } else { 1.0 / followed });
-        Some(Trail { weights, ..Trail::new(dynamics, network, steps, [start, end]) })
+        Some(Trail { weights, ..Trail::new(training.dynamics, network, steps, [start, end]) })
     }
 
     pub fn new(dynamics: &'a Dynamics, network: &'a Network, steps: Vec<Step>, [start, end]: [Vec<Row>; 2]) -> Self {
