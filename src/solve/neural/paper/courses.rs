@@ -68,7 +68,7 @@ impl Course for Horizon<'_> {
 }
 
 /// The points of paths under `network` in a window of this length.
-pub fn visited(stage: &Horizon, training: &mut Training, network: &Network, length: f64) -> Pool {
+pub fn visited(stage: &mut Horizon, training: &mut Training, network: &Network, length: f64) -> Pool {
     stage.paths(training, network, length, Size::new(3 * batch_size(network.design.size()), 4), &Pool::default()).pool
 }
 

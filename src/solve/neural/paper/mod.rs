@@ -21,7 +21,7 @@ use super::ground::{Ground, GroundState};
 use super::horizon::Horizon;
 use super::network::{Clock, Network};
 use super::paths::Pool;
-use super::refine::{Goal, Stage};
+use super::refine::{Goal, Stage, Trained};
 use super::resume::Saved;
 use super::stages::{Corrected, Stages};
 use super::training::{Size, Training, batch_size};
@@ -91,13 +91,21 @@ pub(super) fn ground(
     }
     let mut free = stage.survey(training, blank, Size::new(batch_size(0), 4), &Pool::default());
     let objective = ground_objective(loss, free.measure.correction.estimate.abs().max(problem.cost_rate(1.0)));
-    let (network, level) = match resumed(resume.ground.as_ref(), blank, 0.0)? {
+    let (mut network, mut level) = match resumed(resume.ground.as_ref(), blank, 0.0)? {
         Some(resumed) => {
             stage.duration = stage.duration.max(resume.settling);
             resumed
         }
         None => (shape::planted(training, blank, 0, Clock::Still, &mut free.pool)?, 0),
     };
+    if loss == Loss::Relative {
+        // The residual also vanishes for controls that drive the process away, so the paper begins with Ritz.
+        let (whole, rough) = (training.monitor.clone(), Goal { error: 0.03, acceptable: 0.03, precision: 1.0 });
+        training.monitor = whole.part(0.4);
+        Trained { network, level, .. } =
+            trainer(problem, options, Box::new(eigen::Ritz), rough).train(training, &mut stage, network, level)?;
+        training.monitor = whole;
+    }
     let trained = trainer(problem, options, objective, goal).train(training, &mut stage, network, level)?;
     Ok((stage, trained))
 }

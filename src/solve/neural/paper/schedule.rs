@@ -62,7 +62,10 @@ impl Trainer {
         mut network: Network,
         mut level: usize,
     ) -> Result<Trained<C::Details>, Error> {
-        let bound = |trained: &Trained<C::Details>| trained.survey.error.estimate + trained.survey.error.error;
+        // An error that is not a number counts as infinite.
+        let bound = |trained: &Trained<C::Details>| {
+            (trained.survey.error.estimate + trained.survey.error.error).min(f64::INFINITY)
+        };
         let (mut best, mut pool, mut stalls) = (None::<Trained<C::Details>>, Pool::default(), 0);
         for round in 0..MOST_ROUNDS {
             network = shape::levelled(training, &network, &mut pool);
