@@ -96,9 +96,12 @@ impl Study {
                 continue;
             }
             let difference = if thorough { self.expanded(difference) } else { difference };
+            let features = if thorough { self.points_near_features(&[a, b]) } else { Vec::new() };
             let is_defined = |point: &[f64]| self.problem.graph.evaluate(difference, point).is_finite();
-            if let Some(point) =
-                points.iter().find(|point| !self.enclose(difference, point).has_zero() && is_defined(point))
+            if let Some(point) = points
+                .iter()
+                .chain(&features)
+                .find(|point| !self.enclose(difference, point).has_zero() && is_defined(point))
             {
                 return Some(self.disagreement((i, j), [a, b, difference], point));
             }
@@ -115,6 +118,19 @@ impl Study {
             names[j],
             points.len()
         )))
+    }
+
+    /// Points on both sides of where the shifted linear forms vanish: a bump or a wall far away is centred there.
+    fn points_near_features(&mut self, roots: &[Node]) -> Vec<Vec<f64>> {
+        let mut forms = self.problem.graph.reachable(roots);
+        forms.retain(|&form| self.degree(form) == Some(1) && !self.core(form).2.is_zero());
+        forms.truncate(8);
+        let (offset, mut points) = (self.sample(3), Vec::new());
+        for group in forms.chunks(1).chain(forms.windows(2)).chain(forms.windows(3)) {
+            let Some(centre) = self.find_zero(group, self.sample(0)) else { continue };
+            points.extend([1.0, -1.0].map(|side| centre.iter().zip(&offset).map(|(x, by)| x + side * by).collect()));
+        }
+        points
     }
 
     fn disagreement(&self, (i, j): (usize, usize), nodes: [Node; 3], point: &[f64]) -> Finding {

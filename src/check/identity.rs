@@ -2,10 +2,13 @@
 
 use super::study::Study;
 use crate::symbolic::polynomial::Polynomial;
-use crate::symbolic::rational::{is_negative, magnitude, to_f64};
+use crate::symbolic::rational::{is_negative, magnitude, to_f64, to_integer};
 use crate::symbolic::{Expr, Func, Node, Rational};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
+
+/// The most angles into which the argument of a sine or cosine is split.
+const MOST_ANGLES: u64 = 8;
 
 impl Study {
     /// The formula multiplied out, over atoms that are written in one way only.
@@ -84,6 +87,31 @@ impl Study {
 
     /// True only if the formula is zero wherever it is defined.
     pub fn is_zero(&mut self, root: Node) -> bool {
+        self.cancels(root) || {
+            let split = self.rewrite(&[root], |study, _, node| study.split_wave(node).unwrap_or(node))[0];
+            split != root && self.cancels(split)
+        }
+    }
+
+    /// The sine or cosine of a sum or a small multiple, by the addition theorems.
+    fn split_wave(&mut self, wave: Node) -> Option<Node> {
+        let Expr::Call(func @ (Func::Sin | Func::Cos), argument) = *self.expr(wave) else { return None };
+        let (mut angles, polynomial, graph) = (Vec::new(), self.expand(argument)?, self.graph());
+        for (monomial, weight) in polynomial.terms() {
+            let count = to_integer(weight).map(i64::unsigned_abs).filter(|&count| count <= MOST_ANGLES).unwrap_or(1);
+            let unit = graph.monomial(monomial.iter().cloned());
+            angles.extend((0..count).map(|_| graph.scale(unit, &(weight / Rational::from(count)))));
+        }
+        (2..=MOST_ANGLES).contains(&(angles.len() as u64)).then_some(())?;
+        let (sine, cosine) = angles.into_iter().fold((Node::ZERO, Node::ONE), |(sine, cosine), angle| {
+            let [up, along] = [Func::Sin, Func::Cos].map(|func| graph.call(func, angle));
+            let down = graph.neg(up);
+            (graph.dot([(sine, along), (cosine, up)]), graph.dot([(cosine, along), (sine, down)]))
+        });
+        Some(if func == Func::Sin { sine } else { cosine })
+    }
+
+    fn cancels(&mut self, root: Node) -> bool {
         let mut rest = root;
         for _ in 0..4 {
             if rest == Node::ZERO {

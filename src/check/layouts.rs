@@ -4,13 +4,15 @@ use super::linear::Groups;
 use super::proof::{Claim, Layout};
 use super::study::Study;
 use crate::kernel::Interval;
-use crate::symbolic::polynomial::Polynomial;
+use crate::symbolic::polynomial::{Expander, Polynomial};
 use crate::symbolic::{Expr, Node, Rational};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// A longer polynomial sum, such as |x|² in many dimensions, is not multiplied out.
 const LONGEST_OPENED: usize = 6;
+/// The most forces that are put in terms of the others.
+const MOST_REWRITTEN: usize = 6;
 
 impl Study {
     fn weighted_terms(&mut self, sum: Node) -> Vec<(Node, Interval)> {
@@ -36,11 +38,39 @@ impl Study {
         let rest = self.open(rest);
         self.group(rest, &mut layout);
         layout.forces = claim.forces.iter().flat_map(|&force| [force, self.open(force)]).collect();
+        layout.forces.extend(self.in_terms_of_each_other(&claim.forces));
         if let Some(energy) = claim.energy {
             let radial = self.radial(energy);
             layout.radial = vec![radial, self.open(radial)];
         }
         Some(layout)
+    }
+
+    /// A curved force that is linear in one coordinate takes its place in the other forces. In a valley, the force
+    /// across it then bounds a part of the force along it.
+    fn in_terms_of_each_other(&mut self, forces: &[Node]) -> Vec<Node> {
+        let mut rewritten = Vec::new();
+        for &force in forces.iter().filter(|_| forces.len() <= MOST_REWRITTEN) {
+            let Some(mut expander) = self.solved_for_a_coordinate(force) else { continue };
+            for &other in forces.iter().filter(|&&other| other != force) {
+                let polynomial = expander.expand(&self.problem.graph, other, &|_| false);
+                rewritten.extend(polynomial.map(|polynomial| self.node_with_whole_sums(&polynomial)));
+            }
+        }
+        rewritten
+    }
+
+    fn solved_for_a_coordinate(&mut self, force: Node) -> Option<Expander> {
+        (self.degree(force) != Some(1)).then_some(())?;
+        let (slopes, graph) = (self.graph().gradient(force), self.graph());
+        let is_linear = |(index, slope)| Some((index, Rational::ONE / graph.rational(slope)?));
+        let (index, inverse) = slopes.into_iter().find_map(is_linear)?;
+        let coordinate = graph.var(index);
+        let rest = graph.combine([(coordinate, Rational::ONE), (force, -&inverse)]);
+        let (mut solved, mut expander) = (self.expand(rest)?, Expander::new(2000));
+        solved.add_term(vec![(force, Rational::ONE)], inverse);
+        expander.define(coordinate, solved);
+        Some(expander)
     }
 
     /// Multiplies out everything, so that terms of one order can be weighed against each other.

@@ -6,7 +6,7 @@ use super::study::Study;
 use crate::diagnostic::Span;
 use crate::symbolic::rational::{is_negative, to_f64};
 use crate::symbolic::{Expr, Func, Node, Rational};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A logarithm is integrable to any power.
 const LOGARITHMIC: f64 = 1e-6;
@@ -40,6 +40,7 @@ impl Pole {
 
 impl Study {
     /// The operands that must not vanish, or with `signs` those that must not be negative, and yet may.
+    /// Those with the lowest power come first, since they make the worst poles.
     fn hazards(&mut self, roots: &[Node], signs: bool) -> Vec<Node> {
         let mut bases = Vec::new();
         for node in self.problem.graph.reachable(roots) {
@@ -47,17 +48,18 @@ impl Study {
                 Expr::Product(factors) => {
                     let risky =
                         factors.iter().filter(|(_, power)| if signs { !power.is_int() } else { is_negative(power) });
-                    bases.extend(risky.map(|(base, _)| *base));
+                    bases.extend(risky.map(|(base, power)| (*base, to_f64(power))));
                 }
-                Expr::Call(Func::Log, argument) => bases.push(*argument),
+                Expr::Call(Func::Log, argument) => bases.push((*argument, 0.0)),
                 Expr::Call(Func::Tan, argument) if !signs && !self.range(node).is_bounded() => {
-                    bases.push(self.graph().call(Func::Cos, *argument));
+                    bases.push((self.graph().call(Func::Cos, *argument), -1.0));
                 }
                 _ => {}
             }
         }
-        bases.sort_unstable();
-        bases.dedup();
+        bases.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+        let mut seen = FxHashSet::default();
+        let mut bases: Vec<Node> = bases.into_iter().map(|(base, _)| base).filter(|&base| seen.insert(base)).collect();
         bases.retain(|&base| {
             if signs {
                 self.range(base).low < 0.0 && !self.is_positive_polynomial(base)

@@ -49,13 +49,16 @@ impl Study {
         found
     }
 
-    /// The origin, unless the formula is undefined there, and a point that is special in no way.
+    /// The origin, unless the formula is undefined there, a point that is special in no way, and the far side of each
+    /// circle.
     fn bases(&mut self, node: Node) -> Vec<Vec<f64>> {
         let used = self.problem.graph.variables(node);
         let mut generic = vec![0.0; self.dim()];
         let sample = self.sample(0);
         used.into_iter().for_each(|variable| generic[variable] = sample[variable]);
         let mut bases = vec![vec![0.0; self.dim()], generic];
+        let opposite: Vec<f64> = self.periods.iter().map(|period| period.unwrap_or(0.0) / 2.0).collect();
+        bases.extend((opposite != bases[0]).then_some(opposite));
         bases.retain(|base| self.problem.graph.evaluate(node, base).is_finite());
         bases
     }

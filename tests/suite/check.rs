@@ -182,7 +182,9 @@ proptest! {
         let [near, middle, far] = [3e2, 3e3, 3e4].map(|radius| lowest(&kernel, radius));
         let (below, growing) = (part(&checks, 1), part(&checks, 2));
         if below.verdict == Verdict::Holds {
-            prop_assert!(!(far < middle - 1.0 && middle < near - 1.0 && far < -10.0), "falls: {near} {middle} {far}");
+            // A larger circle also samples a deep floor a little better, which is no fall.
+            let drop = 1.0 + 1e-3 * near.abs();
+            prop_assert!(!(far < middle - drop && middle < near - drop && far < -10.0), "falls: {near} {middle} {far}");
         }
         if growing.verdict == Verdict::Holds {
             prop_assert!(far == f64::INFINITY || far > near.min(middle) + 0.5, "does not grow: {near} {middle} {far}");
