@@ -1,10 +1,11 @@
 //! The method for one block: the first of closed form, grid, quadrature and network that applies and is accurate.
 
 use super::blocks::Block;
-use super::exact::{self, Ground, Regulator};
-use super::{Method, Monitor, Options, Outcome, neural};
+use super::exact::{self, Found, Ground, Regulator};
+use super::{Method, Monitor, Options, Outcome, grid, neural};
 use crate::check::Regime;
-use crate::diagnostic::Error;
+use crate::diagnostic::{Error, Kind};
+use crate::model::Problem;
 
 pub(super) const ASKED: &str = "it was asked for";
 
@@ -37,6 +38,19 @@ impl Attempt {
             Some(Err(obstacle)) => attempt.obstacles.push(obstacle.to_string()),
             None => {}
         }
+        let mut others = [Method::Grid, Method::Exact];
+        // A table is far cheaper to read than a quadrature, but in three dimensions it is slow to make.
+        others.rotate_left(usize::from(problem.dim() > 2));
+        for other in others.into_iter().filter(|&other| method == Method::Auto || method == other) {
+            match (other, &regulator, problem.horizon) {
+                _ if attempt.is_settled => {}
+                (Method::Grid, ..) => attempt.offer(by_grid(problem, regime, options, monitor)?, options),
+                (_, Some(Ok(regulator)), Some(horizon)) => {
+                    attempt.offer(exact::by_quadrature(regulator, problem, horizon, options, monitor)?, options);
+                }
+                _ => {}
+            }
+        }
         if method != Method::Auto && attempt.best.is_none() {
             return Err(refusal(method, block, &attempt.obstacles));
         }
@@ -46,7 +60,7 @@ impl Attempt {
     }
 
     /// Keeps a result if it is the best so far, or the reason why a method did not apply.
-    fn offer(&mut self, found: Result<Outcome, String>, options: &Options) {
+    fn offer(&mut self, found: Found, options: &Options) {
         let mut outcome = match found {
             Ok(outcome) => outcome,
             Err(obstacle) => return self.obstacles.push(obstacle),
@@ -85,6 +99,18 @@ impl Attempt {
         let mut outcome = self.best.expect("a block is settled only by a result");
         self.ground.iter().for_each(|ground| ground.lend(&mut outcome));
         Ok(outcome)
+    }
+}
+
+fn by_grid(problem: &Problem, regime: Regime, options: &Options, monitor: &Monitor) -> Result<Found, Error> {
+    grid::suits(problem, regime).map_or_else(|obstacle| Ok(Err(obstacle)), |()| declinable(grid::solve(problem, regime, options, monitor)))
+}
+
+/// Takes the grid's refusal for a reason to try another method.
+pub(super) fn declinable<T>(result: Result<T, Error>) -> Result<Result<T, String>, Error> {
+    match result {
+        Err(error) if error.kind() == Kind::Unsolvable => Ok(Err(error.messages()[0].text.clone())),
+        other => other.map(Ok),
     }
 }
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::blocks::{Block, Split};
 use super::exact::Regulator;
 use super::levels::{self, Ladder};
-use super::{Method, Monitor, Options, Spectrum, choice, combine, neural};
+use super::{Method, Monitor, Options, Spectrum, choice, combine, grid, neural};
 use crate::check::{Checks, Regime, Verdict, check};
 use crate::diagnostic::Error;
 use crate::model::Problem;
@@ -13,6 +13,8 @@ use crate::numeric::Batch;
 use crate::symbolic::Node;
 
 const MOST_LEVELS: usize = 10_000;
+/// Learned levels do not get below this relative error, so they are not tried where the grid has.
+const BEYOND_TRAINING: f64 = 1e-4;
 
 /// The `count` lowest eigenvalues of `L = −Δ + 2β∇E·∇ + 2β²f`, each as often as its multiplicity, with their
 /// eigenfunctions. The horizon and g play no part. A drift that is no gradient is an error.
@@ -103,11 +105,31 @@ fn of_block(
             Err(obstacle) => obstacles.push(obstacle.to_owned()),
         }
     }
-    let _ = regime;
+    let mut rough = None;
+    if method != Method::Exact {
+        let by_grid = |()| choice::declinable(grid::spectrum(problem, regime, count, monitor));
+        match grid::suits(problem, regime).map_or_else(|obstacle| Ok(Err(obstacle)), by_grid)? {
+            Ok(found) if found.converged || method == Method::Grid || monitor.should_stop() => return Ok(found),
+            Ok(found) => {
+                obstacles.push("the grid did not converge".into());
+                rough = Some(found);
+            }
+            Err(obstacle) => obstacles.push(obstacle),
+        }
+    }
     if method != Method::Auto {
         return Err(choice::refusal(method, block, &obstacles));
     }
-    Ok(Spectrum { why: obstacles.join("; "), ..neural::spectrum(problem, count, options, monitor)? })
+    let doubt = |found: &Spectrum| {
+        let errors = found.eigenvalues.iter().map(|level| level.error / level.estimate.abs().max(1.0));
+        errors.fold(if found.eigenvalues.len() < count { f64::INFINITY } else { 0.0 }, f64::max)
+    };
+    let learn = || Ok(Spectrum { why: obstacles.join("; "), ..neural::spectrum(problem, count, options, monitor)? });
+    match rough {
+        Some(rough) if doubt(&rough) < BEYOND_TRAINING => Ok(rough),
+        Some(rough) => Ok(learn().ok().filter(|learned| doubt(learned) < doubt(&rough)).unwrap_or(rough)),
+        None => learn(),
+    }
 }
 
 /// Levels of independent blocks add, and their eigenfunctions multiply.

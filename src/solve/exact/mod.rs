@@ -1,15 +1,20 @@
 //! Regulators: a linear drift and a quadratic running cost, with any terminal cost.
 //!
 //! Their kernel over any span of time is a Gaussian ([`riccati`]), so the value is one Gaussian integral of
-//! `exp(−βg)`. That has a closed form for a [`mixture`] of Gaussians, of which a quadratic g is the simplest.
+//! `exp(−βg)`. That has a closed form for a [`mixture`] of Gaussians, of which a quadratic g is the simplest. Where
+//! g varies in few [`directions`] it is a [`quadrature`].
 
 mod closed;
+mod directions;
 mod mixture;
 mod quadratic;
+mod quadrature;
 mod regulator;
 mod riccati;
+mod rule;
 
 pub(super) use closed::closed_form;
+pub(super) use quadrature::by_quadrature;
 pub(super) use regulator::{Ground, Regulator};
 
 use super::{Method, Outcome, Summary};
