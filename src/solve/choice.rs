@@ -103,7 +103,8 @@ impl Attempt {
 }
 
 fn by_grid(problem: &Problem, regime: Regime, options: &Options, monitor: &Monitor) -> Result<Found, Error> {
-    grid::suits(problem, regime).map_or_else(|obstacle| Ok(Err(obstacle)), |()| declinable(grid::solve(problem, regime, options, monitor)))
+    grid::suits(problem, regime)
+        .map_or_else(|obstacle| Ok(Err(obstacle)), |()| declinable(grid::solve(problem, regime, options, monitor)))
 }
 
 /// Takes the grid's refusal for a reason to try another method.

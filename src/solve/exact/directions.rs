@@ -90,7 +90,8 @@ impl Decomposition {
             let radial = (forms.nrows() > 2).then(|| radial(&atoms)).flatten();
             let radial = radial.filter(|(forms, _)| spreads(forms.clone()).is_some_and(|all| all.iter().all(is_round)));
             let is_radial = radial.is_some();
-            let (forms, atoms) = radial.or_else(|| (1..=MOST_DIRECTIONS).contains(&forms.nrows()).then(|| along(forms, &atoms)))?;
+            let (forms, atoms) =
+                radial.or_else(|| (1..=MOST_DIRECTIONS).contains(&forms.nrows()).then(|| along(forms, &atoms)))?;
             let mut graph = Graph::new();
             let variables: Vec<Node> = (0..atoms[0].dim()).map(|index| graph.var(index)).collect();
             let nodes: Vec<Node> = atoms.iter().map(|atom| atom.to_node(&mut graph, &variables)).collect();
@@ -177,7 +178,8 @@ fn radial(atoms: &[&Quadratic]) -> Option<(Mat<f64>, Vec<Quadratic>)> {
     let forms = Mat::from_fn(kept.len(), dim + 1, |i, j| scale(kept[i]) * entry(kept[i], j));
     let square = forms.transpose() * &forms * 2.0;
     let of_square = |atom: &&Quadratic| {
-        let factor = atom.hessian().diagonal().column_vector().sum() / square.get(..dim, ..dim).diagonal().column_vector().sum();
+        let factor =
+            atom.hessian().diagonal().column_vector().sum() / square.get(..dim, ..dim).diagonal().column_vector().sum();
         let rest = &atom.0 - &square * factor;
         let fits = rest.get(..dim, ..).norm_max() <= ROUNDING * atom.0.get(..dim, ..).norm_max();
         (fits && factor.is_finite()).then(|| Quadratic(faer::mat![[0.0, factor], [factor, rest[(dim, dim)]]]))
@@ -199,13 +201,14 @@ fn may_jump(graph: &mut Graph, root: Node, dim: usize) -> bool {
     graph.reachable(&[root]).into_iter().any(|node| match *graph.expr(node) {
         Expr::Call(Func::Floor, _) => true,
         // As in x / abs(x).
-        Expr::Product(ref powers) => powers.iter().any(|(base, power)| {
-            rational::is_negative(power) && matches!(graph.expr(*base), Expr::Call(Func::Abs, _))
-        }),
+        Expr::Product(ref powers) => powers
+            .iter()
+            .any(|(base, power)| rational::is_negative(power) && matches!(graph.expr(*base), Expr::Call(Func::Abs, _))),
         Expr::Select { test, positive, otherwise } => {
             let step = graph.sub(positive, otherwise);
             let is_multiple = |graph: &Graph, base: Node| {
-                let ratios: Vec<f64> = points.iter().map(|at| graph.evaluate(base, at) / graph.evaluate(test, at)).collect();
+                let ratios: Vec<f64> =
+                    points.iter().map(|at| graph.evaluate(base, at) / graph.evaluate(test, at)).collect();
                 ratios.iter().all(|ratio| (ratio - ratios[0]).abs() <= 1e-9 * ratios[0].abs())
             };
             let (_, powers) = factors(graph, step);

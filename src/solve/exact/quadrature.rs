@@ -45,9 +45,10 @@ pub(in crate::solve) fn by_quadrature(
             Err(obstacle) => return Ok(Err(format!("g {obstacle}"))),
         };
     let rows = ranges(0, parts.iter().map(|part| part.forms.nrows()));
-    let watched = parts.iter().zip(&rows).flat_map(|(part, rows)| {
-        part.spread_entries().into_iter().map(|(i, j)| (rows.start + i, rows.start + j))
-    });
+    let watched = parts
+        .iter()
+        .zip(&rows)
+        .flat_map(|(part, rows)| part.spread_entries().into_iter().map(|(i, j)| (rows.start + i, rows.start + j)));
     let (watched, terminal): (Vec<_>, _) = (watched.collect(), Span::terminal(quadratic, all_forms(&parts, dim)));
     let flow = (dim + 1).pow(2)..(dim + 1) * (dim + 1 + terminal.flow.nrows());
     let sections = |span: &Span| {

@@ -49,7 +49,10 @@ impl Rule {
     pub fn nodes(self, part: &Part) -> Vec<Point> {
         let square = |node: &[f64]| node.iter().map(|z| z * z).sum::<f64>();
         if !part.is_radial {
-            return lattice(part.rank(), self.step, self.radius).into_iter().map(|node| (node.clone(), square(&node))).collect();
+            return lattice(part.rank(), self.step, self.radius)
+                .into_iter()
+                .map(|node| (node.clone(), square(&node)))
+                .collect();
         }
         // The logarithm of a χ² variable has a smooth density, which the lattice suits.
         let freedom = (part.forms.nrows() - 1) as f64;
@@ -80,7 +83,8 @@ impl Rule {
         let exponents = builder.add(exponents, logs);
         let whole = builder.logsumexp(exponents);
         let inner = (self.radius - self.step.max(0.5)).powi(2);
-        let rim = builder.gather(exponents, &(0..nodes.len()).filter(|&node| nodes[node].1 >= inner).collect::<Vec<_>>());
+        let rim =
+            builder.gather(exponents, &(0..nodes.len()).filter(|&node| nodes[node].1 >= inner).collect::<Vec<_>>());
         let rim = builder.logsumexp(rim);
         let share = builder.sub(rim, whole);
         (builder.scale(whole, -1.0 / beta), builder.shift(share, -RIM_SHARE.ln()))
@@ -92,7 +96,8 @@ fn positions(builder: &mut Builder, nodes: &[Point], mean: Value, covariance: Va
     let (dim, mut graph, mut factor) = (builder.width(mean), Graph::new(), Vec::<Node>::new());
     let first = |row: usize| row * (row + 1) / 2;
     for (i, j) in (0..dim).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-        let (entry, known) = (graph.var(first(i) + j), graph.dot((0..j).map(|k| (factor[first(i) + k], factor[first(j) + k]))));
+        let (entry, known) =
+            (graph.var(first(i) + j), graph.dot((0..j).map(|k| (factor[first(i) + k], factor[first(j) + k]))));
         let rest = graph.sub(entry, known);
         factor.push(if i == j { safe_root(&mut graph, rest) } else { graph.div(rest, factor[first(j) + j]) });
     }
@@ -109,7 +114,8 @@ fn positions(builder: &mut Builder, nodes: &[Point], mean: Value, covariance: Va
 /// |z|² at every node.
 fn squared_distances(builder: &mut Builder, nodes: &[Point], mean: Value, variance: Value) -> Value {
     let square = builder.dot(mean, mean);
-    let [distance, deviation] = [square, variance].map(|value| builder.elementwise(&[value], |graph, x| safe_root(graph, x[0])));
+    let [distance, deviation] =
+        [square, variance].map(|value| builder.elementwise(&[value], |graph, x| safe_root(graph, x[0])));
     let variance = builder.mul(deviation, deviation);
     let [along, across] = [(0, deviation), (1, variance)]
         .map(|(axis, unit)| builder.linear(Matrix::from_fn(nodes.len(), 1, |node, _| nodes[node].0[axis]), unit));
