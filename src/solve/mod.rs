@@ -8,7 +8,7 @@ mod blocks;
 mod choice;
 mod combine;
 mod exact;
-pub mod grid;
+mod grid;
 mod levels;
 mod monitor;
 pub mod neural;

@@ -105,10 +105,19 @@ fn a_horizon_past_the_runaway_is_refused() {
 }
 
 #[test]
+fn with_no_costs_a_repelling_drift_is_left_alone() {
+    let solution = solve("state x \n E = -x^2 / 2 \n T = 50 \n start = 1", Method::Exact, "so is g");
+    assert_honest(solution.summary.cost.unwrap(), 0.0, 1e-12);
+    assert_close(solution.control(&[2.0], 1.0).unwrap()[0], 0.0, 1e-12);
+    assert_close(solution.long_run_control(&[2.0]).unwrap()[0], -4.0, 1e-12);
+}
+
+#[test]
 fn mixtures_of_gaussians_are_exact() {
     let targets = "-logsumexp([-sum((x - 1)^2), -sum((x + 1)^2), -2 * sum(x^2), x[1] - sum(x^2)]) / 1.5";
     let written_out = "sum(x^2) / 5 - log(0.3 * exp(-sum((x - 1)^2)) + 2 / exp(x[2]^2) + 1) / 0.75";
-    for cost in [targets, written_out] {
+    let rewards = "x[1]^2 - 2 * exp(-sum((x - 0.5)^2) / 2) - exp(-(x[2] + x[3] + 1)^2) / 3";
+    for cost in [targets, written_out, rewards] {
         let solution = solve(&format!("{CHAIN} \n g = {cost} \n beta = 1.5 \n T = 2"), Method::Exact, "mixture");
         assert_solves_its_equation(&solution, 1e-6);
     }
@@ -123,7 +132,7 @@ fn terminal_costs_of_few_directions_are_integrated() {
         (CHAIN, "-logsumexp([-sum((x - 1)^2), -sum((x + 1)^2)]) / 4", "1 direction"),
         (CHAIN, "cos(x[1] + x[2]) * tanh(x[4])", "2 directions"),
         (round, "cos(sum(x)) + (x[1] - x[2])^4 / 9 + sin(x[3] - x[4])", "3 independent parts"),
-        (round, "-2 * exp(-sum((x - 0.5)^2) / 2)", "one distance"),
+        (round, "2 * exp(-sum((x - 0.5)^2) / 2)", "one distance"),
     ];
     for (regulator, cost, form) in cases {
         let source = format!("{regulator} \n g = {cost} \n beta = 1.5 \n T = 2 \n start = 0.3");

@@ -16,6 +16,10 @@ use crate::solve::average::{BUDGET, mean_value};
 
 /// Above this dimension, a table for each normal mode is cheaper than one for the whole matrix.
 const DENSE_DIM: usize = 32;
+/// The most entries that the different Hessians of a mixture may have together.
+const MOST_ENTRIES: usize = 200_000;
+/// The most components that share one Riccati equation, whose work grows with their square.
+const LARGEST_FAMILY: usize = 64;
 
 /// The solution, with its cost from `start`, if the problem is endless or its g has a closed form.
 pub(in crate::solve) fn closed_form(
@@ -26,7 +30,8 @@ pub(in crate::solve) fn closed_form(
     monitor: &Monitor,
 ) -> Result<Found, Error> {
     let Some(horizon) = problem.horizon else {
-        let text = "the endless problem escapes: no control that holds the process attains the least cost rate";
+        let text =
+            "the endless problem escapes, or is within rounding of it: no control that holds the process is the best";
         let error = Error::unsolvable(text).with_help("give a horizon with `T = …`, or let f grow in every direction");
         return ground.map(|ground| Ok(ground.outcome())).ok_or(error);
     };
@@ -34,10 +39,14 @@ pub(in crate::solve) fn closed_form(
     let Some(costs) = mixture::components(&mut problem.graph.clone(), problem.terminal_cost, beta, dim) else {
         return Ok(Err("g is neither quadratic nor a mixture of Gaussians".into()));
     };
+    let groups = alike(&costs);
+    if groups.len() > 1 && groups.len() * dim * dim > MOST_ENTRIES {
+        return Ok(Err("g mixes too many shapes of Gaussian to tabulate".into()));
+    }
     let modes = (dim > DENSE_DIM && costs.len() == 1).then(|| regulator.normal_modes(&costs[0])).flatten();
     let families: Vec<Result<Family, Breakdown>> = match &modes {
         Some((_, lines)) => lines.par_iter().map(|(line, cost)| Family::new(line, &[cost], horizon, monitor)).collect(),
-        None => alike(&costs).par_iter().map(|costs| Family::new(regulator, costs, horizon, monitor)).collect(),
+        None => groups.par_iter().map(|costs| Family::new(regulator, costs, horizon, monitor)).collect(),
     };
     let runaways = families.iter().filter_map(|family| match family {
         Err(Breakdown::Runaway(time)) => Some(*time),
@@ -60,12 +69,13 @@ pub(in crate::solve) fn closed_form(
         None => {
             let (mut cost, size) = quadratic_cost(&families[0].course.whole.value, &families[0].again, start);
             if costs.len() > 1 {
-                let rest = mean_value(&blend(&families, dim, beta, true), start, BUDGET)?;
-                cost = cost + rest.widened(1e-13 * rest.estimate.abs().max(1.0 / beta));
+                let rest = mean_value(&blend(&families, dim, beta, true), start, BUDGET / costs.len().div_ceil(16))?;
+                cost = cost + rest.widened(1e-11 * rest.estimate.abs().max(1.0 / beta));
             }
             (blend(&families, dim, beta, false), cost, size)
         }
     };
+    let cost = cost.widened(families.iter().map(|family| family.course.noise).sum());
     let relative_error = families.iter().map(|family| family.course.error).fold(0.0, f64::max).powi(2);
     let form = match costs.len() {
         1 => "so is g".into(),
@@ -97,7 +107,7 @@ fn alike(costs: &[Quadratic]) -> Vec<Vec<&Quadratic>> {
     for cost in costs {
         let agrees =
             |other: &Quadratic| (cost.hessian() - other.hessian()).norm_max() <= 1e-14 * cost.hessian().norm_max();
-        match groups.iter_mut().find(|group| agrees(group[0])) {
+        match groups.iter_mut().find(|group| group.len() < LARGEST_FAMILY && agrees(group[0])) {
             Some(group) => group.push(cost),
             None => groups.push(vec![cost]),
         }
@@ -125,7 +135,7 @@ impl Family {
             // For a normal z, −log E[exp(−βz)] / β is the mean less β/2 times the variance.
             let mut leads = span.flow.clone();
             (0..leads.nrows()).for_each(|k| leads[(k, dim)] -= 0.5 * span.spread[(k, k)]);
-            span.value_sections().into_iter().chain([entries(leads.as_ref())]).collect()
+            vec![entries(leads.as_ref())]
         })?;
         Ok(Self { course, again })
     }

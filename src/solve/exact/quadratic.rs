@@ -83,13 +83,6 @@ pub(super) fn augmented(builder: &mut Builder) -> Value {
     builder.concat(&[builder.state(), one])
 }
 
-/// `½ xᵀ P x`, given the entries of P.
-pub(super) fn half_square(builder: &mut Builder, matrix: Value, x: Value) -> Value {
-    let image = builder.mat_vec(matrix, x);
-    let square = builder.dot(x, image);
-    builder.scale(square, 0.5)
-}
-
 /// The entries row by row.
 pub(super) fn entries(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()

@@ -24,9 +24,6 @@ use crate::solve::average::{covariance_root, mean_over, root};
 use crate::solve::{Monitor, Options};
 
 const PATHS: usize = 48;
-/// Every evaluation of the policy visits every node. This many are cheap, and refined to rounding.
-const CHEAP_NODES: usize = 400;
-const MOST_NODES: usize = 12_000;
 /// Visits to nodes that are worth spending on the cost from a random start.
 const START_WORK: usize = 30_000_000;
 
@@ -53,7 +50,7 @@ pub(in crate::solve) fn by_quadrature(
     let flow = (dim + 1).pow(2)..(dim + 1) * (dim + 1 + terminal.flow.nrows());
     let sections = |span: &Span| {
         let spread = watched.iter().map(|&entry| span.spread[entry]).collect();
-        span.value_sections().into_iter().chain([entries(span.flow.as_ref()), spread]).collect()
+        vec![entries(span.flow.as_ref()), spread]
     };
     let (Ok(again), Ok(course)) = (riccati.leap(&terminal, 0), riccati.course(terminal, sections)) else {
         return Ok(Err("the Gaussian kernel could not be tabulated".into()));
@@ -86,7 +83,7 @@ pub(in crate::solve) fn by_quadrature(
     let value = builder.sum(values);
 
     let (cost, size) = quadratic_cost(&course.whole.value, &again.value, &problem.start);
-    let cost = fits.iter().fold(cost, |sum, fit| sum + fit.cost);
+    let cost = fits.iter().fold(cost.widened(course.noise), |sum, fit| sum + fit.cost);
     let excess: f64 = fits.iter().map(|fit| fit.excess).sum();
     let relative_error = excess / fits.iter().map(|fit| fit.effort).sum::<f64>() + course.error.powi(2);
     if !(relative_error.is_finite() && cost.estimate.is_finite()) {
@@ -143,13 +140,19 @@ impl Integral<'_> {
         let mut rule = Rule { step: 0.9, radius: self.reach()? };
         loop {
             let programs = [rule, rule.finer(), rule.wider()].map(|rule| self.program(rule));
-            let [effort, coarseness, narrowness] = self.survey(&programs, options.seed)?;
+            let ([effort, coarseness, narrowness], ripple) = self.survey(&programs, options.seed)?;
             // At a kink the finer rule is not much better, so the difference from it counts twice.
             let excess = 2.0 * (coarseness + narrowness);
             let next = if narrowness > coarseness { rule.wider() } else { rule.finer() };
             let nodes = next.nodes(self.part).len();
-            let goal = if nodes <= CHEAP_NODES { 1e-20 } else { 1e-3 * options.tol };
-            if excess > goal * effort && nodes <= MOST_NODES && !monitor.should_stop() {
+            // Every evaluation of the policy visits every node, so the more there are, the less is asked of them.
+            let goal = match nodes {
+                ..400 => 1e-20,
+                400..3_000 => 1e-3 * options.tol,
+                3_000..12_000 => 0.2 * options.tol,
+                _ => f64::INFINITY,
+            };
+            if excess > goal * effort && !monitor.should_stop() {
                 rule = next;
                 continue;
             }
@@ -157,7 +160,7 @@ impl Integral<'_> {
             let (own, finer, wider) = (mean(&programs[0])?, mean(&programs[1])?, mean(&programs[2])?);
             let [by_step, by_radius] = [finer, wider].map(|other| other.estimate - own.estimate);
             let rounding = (self.course.error + 1e-14) * (own.estimate.abs() + effort + 1.0 / self.beta);
-            let cost = finer + Estimate::new(by_radius, by_step.abs() + by_radius.abs() + rounding);
+            let cost = finer + Estimate::new(by_radius, by_step.abs().max(ripple) + by_radius.abs() + rounding);
             return Ok(Fit { rule, cost, excess, effort });
         }
     }
@@ -175,18 +178,23 @@ impl Integral<'_> {
     }
 
     /// Along optimal paths: the effort of the first control, and that of its difference from each of the others.
-    fn survey(&self, programs: &[Program; 3], seed: u64) -> Result<[f64; 3], Error> {
+    /// Also the largest typical difference between the first two values, which may agree by chance at the start.
+    fn survey(&self, programs: &[Program; 3], seed: u64) -> Result<([f64; 3], f64), Error> {
         let (dim, mut draws) = (self.mean.len(), stream(seed, 0));
         let mut noise = |width: usize| Mat::from_fn(PATHS, width, |_, _| normal(&mut draws));
         let mut means = Batch::from_fn(dim, PATHS, |i, _| self.mean[i]);
         let mut spread_out = means.matrix_mut();
         spread_out += noise(self.scatter.ncols()) * self.scatter.transpose();
         let (mut efforts, mut knot) = ([1e-12 / self.beta, 0.0, 0.0], self.course.times.len() - 1);
+        let mut ripple: f64 = 0.0;
         while knot > 0 {
             let (next, root) = self.stride(knot);
             let time = Time::Shared(self.horizon - self.course.times[knot]);
-            let control = |program: &Program| Ok::<_, Error>(program.eval(time, &means)?.control.matrix() * &root);
-            let (own, finer, wider) = (control(&programs[0])?, control(&programs[1])?, control(&programs[2])?);
+            let eval = |program: &Program| program.eval(time, &means);
+            let found = [eval(&programs[0])?, eval(&programs[1])?, eval(&programs[2])?];
+            let differences = found[0].value.iter().zip(&found[1].value).map(|(own, finer)| (own - finer).abs());
+            ripple = ripple.max(differences.sum::<f64>() / PATHS as f64);
+            let [own, finer, wider] = found.map(|found| found.control.matrix() * &root);
             for (effort, control) in efforts.iter_mut().zip([&own, &(&finer - &own), &(&wider - &own)]) {
                 *effort += 0.5 * control.squared_norm_l2() / PATHS as f64;
             }
@@ -194,7 +202,7 @@ impl Integral<'_> {
             moved += (finer + noise(root.ncols()) / self.beta.sqrt()) * root.transpose();
             knot = next;
         }
-        Ok(efforts)
+        Ok((efforts, ripple))
     }
 
     /// The next knot at which a variance has fallen by a quarter, and a root of the spread that is spent on the way.

@@ -7,7 +7,7 @@ use super::quadratic::{self, Quadratic, affine};
 use crate::kernel::Kernel;
 use crate::model::Problem;
 use crate::numeric::{Batch, Estimate};
-use crate::policy::Builder;
+use crate::policy::{Builder, Matrix};
 use crate::solve::levels::{self, Ladder};
 use crate::solve::{Method, Outcome, Spectrum, Summary};
 use crate::symbolic::{Graph, Node};
@@ -21,6 +21,9 @@ pub(in crate::solve) struct Regulator {
     pub(super) cost: Quadratic,
     pub(super) beta: f64,
 }
+
+/// A regulator in one dimension, with its terminal cost.
+type Line = (Regulator, Quadratic);
 
 /// The long-run solution of a regulator.
 pub(in crate::solve) struct Ground {
@@ -160,7 +163,7 @@ impl Regulator {
     }
 
     /// Orthonormal columns along which the problem with the cost `terminal` falls apart into problems on a line.
-    pub(super) fn normal_modes(&self, terminal: &Quadratic) -> Option<(Mat<f64>, Vec<(Regulator, Quadratic)>)> {
+    pub(super) fn normal_modes(&self, terminal: &Quadratic) -> Option<(Mat<f64>, Vec<Line>)> {
         let dim = self.dim();
         // Matrices that commute share the eigenvectors of almost any combination.
         let weighted = [(self.jacobian(), 1.0), (self.cost.hessian(), 0.618), (terminal.hessian(), 0.414)];
@@ -193,9 +196,9 @@ impl Ground {
     /// Puts the exact long-run control and eigenvalues in place of what `outcome` has.
     pub fn lend(&self, outcome: &mut Outcome) {
         let mut builder = Builder::new(self.value.dim());
-        let matrix = builder.constant(&quadratic::entries(self.value.0.as_ref()));
-        let x = quadratic::augmented(&mut builder);
-        let value = quadratic::half_square(&mut builder, matrix, x);
+        let (size, x) = (self.value.dim() + 1, quadratic::augmented(&mut builder));
+        let image = builder.linear(Matrix::from_fn(size, size, |i, j| 0.5 * self.value.0[(i, j)]), x);
+        let value = builder.dot(x, image);
         outcome.policy.long_run = Some(builder.finish(value, None));
         (outcome.summary.lambda0, outcome.summary.lambda1) = (Some(self.lambda0), self.lambda1);
     }

@@ -9,7 +9,7 @@ use faer::linalg::solvers::{DenseSolveCore, PartialPivLu};
 use faer::{Mat, Side};
 use rustc_hash::FxHashMap;
 
-use super::quadratic::{Quadratic, entries, half_square};
+use super::quadratic::{Quadratic, entries};
 use super::regulator::{Regulator, hamiltonian};
 use crate::policy::{Axis, Builder, Table, Value};
 use crate::solve::Monitor;
@@ -66,7 +66,7 @@ impl Span {
     }
 
     /// The numbers of the value, with its constant apart, since that alone grows with the time.
-    pub fn value_sections(&self) -> [Vec<f64>; 2] {
+    fn value_sections(&self) -> [Vec<f64>; 2] {
         let mut shape = entries(self.value.0.as_ref());
         let constant = shape.split_off(shape.len() - 1);
         [shape, constant]
@@ -80,7 +80,7 @@ fn log_determinant(factors: &PartialPivLu<f64>) -> f64 {
 /// Numbers that vary with the time to go, in sections that are each of one scale.
 pub(super) type Sections = Vec<Vec<f64>>;
 
-/// A table over the time to go.
+/// A table over the time to go: the entries of the value, and then any further sections.
 pub(super) struct Course {
     pub times: Vec<f64>,
     pub rows: Vec<Vec<f64>>,
@@ -88,6 +88,8 @@ pub(super) struct Course {
     pub whole: Span,
     /// The largest relative error that was found between the nodes.
     pub error: f64,
+    /// The rounding in the value's constant, which sums logarithms that may all but cancel.
+    pub noise: f64,
 }
 
 impl Course {
@@ -99,10 +101,12 @@ impl Course {
         builder.table(Table::new(vec![Axis::uneven(self.times.clone(), ORDER)], channels.len(), values), &[to_go])
     }
 
-    /// The value at x̃, for a course whose first sections are [`Span::value_sections`].
+    /// The value at x̃.
     pub fn value(&self, builder: &mut Builder, x: Value) -> Value {
         let matrix = self.read(builder, 0..builder.width(x).pow(2));
-        half_square(builder, matrix, x)
+        let image = builder.mat_vec(matrix, x);
+        let square = builder.dot(x, image);
+        builder.scale(square, 0.5)
     }
 }
 
@@ -201,10 +205,13 @@ impl<'a> Riccati<'a> {
         self.extend(terminal, 0, LEVELS - halvings)
     }
 
-    /// Tabulates `sections`, cutting each cell in two until the interpolation meets the solution in its middle.
+    /// Tabulates the value and `sections`, cutting each cell in two until the interpolation meets the solution in its middle.
     pub fn course(&mut self, terminal: Span, sections: impl Fn(&Span) -> Sections) -> Result<Course, Breakdown> {
         let tolerance = if self.regulator.dim() <= PATIENT_DIM { 1e-11 } else { 1e-8 };
-        let knot = |tick, span: Span, error| Knot { tick, sections: sections(&span), span, error, settled: false };
+        let knot = |tick, span: Span, error| {
+            let sections = span.value_sections().into_iter().chain(sections(&span)).collect();
+            Knot { tick, sections, span, error, settled: false }
+        };
         let fastest = self.rate + row_norm(terminal.value.hessian());
         let mut level = (f64::from(LEVELS) - (8.0 * fastest * self.horizon).log2().max(4.0)).max(0.0) as u32;
         let mut knots = vec![knot(0, terminal, f64::INFINITY)];
@@ -219,7 +226,11 @@ impl<'a> Riccati<'a> {
         let largest = |knots: &[Knot], section: usize| {
             knots.iter().flat_map(|knot| &knot.sections[section]).fold(1e-300, |most, entry| entry.abs().max(most))
         };
-        let floors: Vec<f64> = (0..knots[0].sections.len()).map(|section| 1e-3 * largest(&knots, section)).collect();
+        let mut floors: Vec<f64> =
+            (0..knots[0].sections.len()).map(|section| 1e-3 * largest(&knots, section)).collect();
+        let logarithms = self.regulator.dim() as f64 * (8.0 + self.rate * self.horizon);
+        let noise = f64::EPSILON * logarithms / self.regulator.beta;
+        floors[1] = floors[1].max(10.0 * noise / tolerance);
         let mut worst = f64::EPSILON;
         loop {
             let mut middles = Vec::new();
@@ -256,7 +267,13 @@ impl<'a> Riccati<'a> {
         }
         let (whole, times) =
             (knots[knots.len() - 1].span.clone(), knots.iter().map(|knot| self.time(knot.tick)).collect());
-        Ok(Course { times, rows: knots.into_iter().map(|knot| knot.sections.concat()).collect(), whole, error: worst })
+        Ok(Course {
+            times,
+            rows: knots.into_iter().map(|knot| knot.sections.concat()).collect(),
+            whole,
+            error: worst,
+            noise,
+        })
     }
 }
 

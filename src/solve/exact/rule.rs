@@ -61,7 +61,7 @@ impl Rule {
         for across in lattice(1, self.step, (most / freedom + 1.0) / unit + self.radius) {
             let log = unit * across[0];
             let depth = freedom * (log.exp_m1() - log);
-            let line = (depth <= most).then(|| lattice(1, self.step, (most - depth).sqrt())).unwrap_or_default();
+            let line = if depth <= most { lattice(1, self.step, (most - depth).sqrt()) } else { Vec::new() };
             nodes.extend(line.iter().map(|along| (vec![along[0], freedom * log.exp()], depth + square(along))));
         }
         nodes
