@@ -57,6 +57,9 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
             output.result(&data, || text(&found, &multiplicities))?;
         }
     }
+    if values.is_some_and(|values| !values.data().iter().all(|value| value.is_finite())) {
+        output.note("Some points lie too far out for an eigenfunction to be known there, and have no number for it.");
+    }
     if *converged {
         return Ok(Status::Done);
     }
