@@ -96,8 +96,8 @@ def time_numba(problem: Problem, points: np.ndarray) -> Timing:
 
 def rows(program: str, count: int) -> Iterator[list[str]]:
     # The first use of each peer loads its compiler, which is not counted.
-    for peer in (time_jax, time_numba):
-        peer(Problem("line", 1, 1.0, lambda x: x[0] ** 4, lambda x: x[0]), np.ones((8, 1)))
+    for time_peer in (time_jax, time_numba):
+        time_peer(Problem("line", 1, 1.0, lambda x: x[0] ** 4, lambda x: x[0]), np.ones((8, 1)))
     for problem in (RING, OPINION, ROTATED_WELLS, PHI4_CHAIN):
         points = np.random.default_rng(0).normal(size=(count, problem.dim))
         ours, peers = time_ours(program, problem, points), [time_jax(problem, points), time_numba(problem, points)]
@@ -114,7 +114,9 @@ def main() -> None:
     count = parser.parse_args().points
     names = ["socc", "JAX", "SymPy + Numba"]
     header = ["Problem", *(f"{name}, ns a point" for name in names), *(f"{name}, ms to compile" for name in names)]
-    print_table(f"The potential at {count:,} points; in brackets, the time over socc's", header, rows(build_ours(), count))
+    print_table(
+        f"The potential at {count:,} points; in brackets, the time over socc's", header, rows(build_ours(), count)
+    )
 
 
 if __name__ == "__main__":

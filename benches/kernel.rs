@@ -22,7 +22,7 @@ fn fastest(mut call: impl FnMut()) -> f64 {
 fn main() -> Result<(), Error> {
     let paths: Vec<PathBuf> = std::env::args().skip(1).filter(|word| word != "--bench").map(PathBuf::from).collect();
     let [file, points] = &paths[..] else {
-        return Err(Error::usage("benches/kernel.py runs this; see benches/README.md"));
+        return Err(Error::usage("run this through `benches/run kernel`"));
     };
     let start = Instant::now();
     let mut problem = model::load(file, &[])?;
