@@ -4,9 +4,9 @@ use super::clock::Clock;
 use super::effort::{Effort, beyond_grids};
 use super::formulas::{Formulas, least};
 use super::horizon::sweep;
+use super::layout::{Layout, Survey};
 use super::probes::{Comparison, Probes};
-use super::refine::{Finding, Layout, Refined, Verdict, refine, remaining_error};
-use super::region::{Journey, Wells, follow};
+use super::refine::{Finding, Refined, Verdict, refine, remaining_error};
 use super::scheme::{Flow, Grid, Ground, Modes, Operator};
 use super::tables::{Finite, Tables, flagged};
 use crate::check::Regime;
@@ -27,8 +27,7 @@ struct Task<'a> {
     monitor: &'a Monitor,
     /// On the way to the horizon.
     probes: Option<Probes>,
-    /// Under the long-run control, where no eigenfunction gives their density.
-    settled: Option<Probes>,
+    survey: Survey,
 }
 
 /// A program, and how far its control is from a coarser grid's.
@@ -79,26 +78,10 @@ struct Solved<'a> {
 pub fn solve(formulas: &Formulas, regime: Regime, tolerance: f64, monitor: &Monitor) -> Result<Outcome, Error> {
     let (problem, mut effort) = (formulas.problem, Effort::new(monitor));
     monitor.report("finding the region", None);
-    let regime = Regime { ground_state: regime.ground_state || problem.horizon.is_none(), ..regime };
-    let wells = (regime.ground_state && formulas.is_symmetric()).then(|| Wells::holding(formulas, 2).ok()).flatten();
-    let (mut task, mut paths) =
-        (Task { formulas, regime, tolerance, monitor, probes: None, settled: None }, Vec::new());
-    if let Some(horizon) = problem.horizon {
-        let (depth, visits) = follow(formulas, Journey::ToHorizon, &effort)?;
-        task.probes = Some(Probes::along(&visits, horizon));
-        paths.push(depth);
-    }
-    if problem.horizon.is_none() || (regime.ground_state && wells.is_none()) {
-        match follow(formulas, Journey::Endless, &effort) {
-            Ok((depth, visits)) => {
-                task.settled = visits.densities.last().map(|(_, density)| Probes::stationary(&visits.lattice, density));
-                paths.push(depth);
-            }
-            Err(error) if problem.horizon.is_none() => return Err(error),
-            Err(_) => task.regime.ground_state = false,
-        }
-    }
-    let mut layout = Layout::new(formulas, paths, wells);
+    let (mut layout, survey) = Layout::for_control(formulas, regime, &effort)?;
+    let probes = problem.horizon.map(|horizon| Probes::along(&survey.from_start, horizon));
+    let regime = Regime { ground_state: survey.ground_state, ..regime };
+    let task = Task { formulas, regime, tolerance, monitor, survey, probes };
     let on_grid = |number, last: Option<&_>, effort: &Effort| task.on_grid(&mut layout, number, last, effort);
     let [coarser, last] = refine(problem.dim(), &mut effort, on_grid)?;
     last.outcome(&coarser)
@@ -119,15 +102,18 @@ impl<'a> Task<'a> {
         if self.regime.ground_state && formulas.is_symmetric() {
             let coarser = last.and_then(|last| Some((last.modes.as_ref()?, &last.grid)));
             let found = layout.modes(&operator, (2, 2e-15), coarser)?;
-            ground = Some(Ground::from_modes(&operator, &found)?);
-            levels = found.levels[..1 + usize::from(layout.wells.is_some())].to_vec();
-            modes = Some(found);
+            layout.connect(&[0, 1].map(|mode| found.summit(&grid, mode)), effort)?;
+            let state = Ground::from_modes(&operator, &found)?;
+            let both = [state.level, state.level + state.gap(&operator, &found)];
+            levels.extend(both.map(|level| Refined::new(level, found.spread(), operator.rounding())));
+            levels.truncate(if layout.holds_excited_modes() { 2 } else { 1 });
+            (modes, ground) = (Some(found), Some(state));
         } else if self.regime.ground_state {
-            let found = Ground::by_flow(&operator, vec![1.0; grid.size()])?;
-            levels.push(found.level);
-            ground = Some(found);
+            let state = Ground::by_flow(&operator)?;
+            let scale = grid.lattice.spans().iter().map(|span| (10.0 / span.width()).powi(2)).sum();
+            levels.push(Refined::new(state.level, scale, 2.0 * operator.rounding()));
+            ground = Some(state);
         }
-        let rounding = 4.0 * f64::EPSILON * (operator.top - operator.bottom);
         let tables = Tables::new(formulas, &grid, self.regime.ground_state);
         let long_run = ground.as_ref().map(|ground| tables.long_run(ground).map(Control::new)).transpose()?;
         let (mut finite, mut cost, mut t_cut, mut time_errors) = (None, None, None, Vec::new());
@@ -151,11 +137,11 @@ impl<'a> Task<'a> {
             let (starts, shares) = formulas.start(20_000 + 10_000 * number);
             let values = program.eval(Time::Shared(0.0), &starts)?.value;
             let mean = values.iter().zip(shares).map(|(value, share)| value * share).sum();
-            cost = Some(Refined::new(mean, (rounding * duration + 1e-13) / problem.beta));
+            cost =
+                Some(Refined::new(mean, 1.0 / problem.beta, (operator.rounding() * duration + 1e-13) / problem.beta));
             (finite, t_cut, time_errors) =
                 (Some((Control { typical, ..Control::new(program) }, clock)), limit.map(|_| cut), errors);
         }
-        let levels = levels.into_iter().map(|level| Refined::new(level, rounding)).collect();
         Ok(Solved {
             task: self,
             grid,
@@ -187,9 +173,13 @@ impl Finding for Solved<'_> {
             own.follow(other, probes, floor)?;
         }
         if let (Some(own), Some(other), Some(ground)) = (&mut self.long_run, &coarser.long_run, &self.ground) {
-            let squared =
-                Probes::stationary(&grid.lattice, &grid.spread(ground.values.iter().map(|chi| chi * chi), 0.0));
-            own.follow(other, task.settled.as_ref().filter(|_| self.modes.is_none()).unwrap_or(&squared), floor)?;
+            let Survey { from_start, settled, .. } = &task.survey;
+            let (lattice, density) = match settled {
+                Some(visits) => (&visits.lattice, visits.overall()),
+                None => (&grid.lattice, grid.spread(ground.values.iter().map(|chi| chi * chi), 0.0)),
+            };
+            let probes = Probes::stationary(&[(lattice, &density), (&from_start.lattice, &from_start.overall())]);
+            own.follow(other, &probes, floor)?;
         }
         let error = self.optimal().map_or(f64::NAN, Control::relative_error);
         self.history = coarser.history.clone();
@@ -200,7 +190,7 @@ impl Finding for Solved<'_> {
             self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
         Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-10).sqrt() / 10.0)) {
             Verdict::Rough
-        } else if is_bulky || (error < 1e-15 && numbers_within(1e-10)) {
+        } else if is_bulky || (error < 1e-14 && numbers_within(1e-10)) {
             Verdict::Final
         } else {
             Verdict::Good
@@ -237,8 +227,13 @@ impl Solved<'_> {
             && next.estimate - lowest.estimate < lowest.error + next.error
         {
             notes.push(
-                "the gap λ₁ − λ₀ is smaller than its error, so the long-run control is uncertain between the wells"
+                "the gap λ₁ − λ₀ is below the levels' errors, so the long-run control is uncertain between the wells"
                     .into(),
+            );
+        } else if let Some(control) = self.long_run.as_ref().filter(|_| self.finite.is_some()) {
+            let error = control.squared_error() / control.typical.max(optimal.typical);
+            notes.extend(
+                (error > tolerance).then(|| format!("the long-run control's error may be as large as {error:.1e}")),
             );
         }
         let summary = Summary {

@@ -5,6 +5,9 @@ use super::formulas::Formulas;
 use super::scheme::{Flow, Ground, Modes, Operator, Profile};
 use crate::diagnostic::Error;
 
+/// The strides in an interval from which it pays to try to skip them.
+const WORTH_EXTRAPOLATING: f64 = 40.0;
+
 /// χ at each tick, up to the start or until it is a multiple of the `limit`.
 pub fn sweep(
     formulas: &Formulas,
@@ -18,12 +21,18 @@ pub fn sweep(
     let exponents: Vec<f64> =
         terminal.iter().zip(&grid.gauge).map(|(g, gauge)| formulas.problem.beta * g + gauge).collect();
     let mut profiles = vec![Profile::decaying(&exponents)?];
+    let mut stride = flow.stride();
     for tick in 1..clock.ticks() {
         let (mut profile, mut remaining) = (profiles[tick - 1].clone(), clock.time(tick) - clock.time(tick - 1));
         if let Some((modes, ground)) = series.filter(|(_, ground)| remaining > ground.mending)
             && let Some(later) = leap(modes, &profile, remaining - ground.mending)
         {
             (profile, remaining) = (later, ground.mending);
+        } else if remaining > WORTH_EXTRAPOLATING * stride {
+            match flow.extrapolate(&profile, remaining - stride, stride)? {
+                Some(later) => (profile, remaining) = (later, stride),
+                None => stride *= 1.5,
+            }
         }
         profiles.push(flow.advance(profile, remaining)?);
         let is_reached = |ground: &Ground| grid.mismatch(&ground.values, profiles[tick].values.iter().copied()) < 1e-9;

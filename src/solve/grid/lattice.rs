@@ -49,6 +49,22 @@ impl Line {
         let cell = ((x - self.span.low) / self.step).floor();
         (if self.span.periodic { cell.rem_euclid(self.len as f64) } else { cell } as usize).min(self.len - 1)
     }
+
+    /// The `order` nodes nearest to `x` with their Lagrange weights. Past an end, they are the last node again.
+    fn weights(&self, x: f64, order: usize) -> Vec<(usize, f64)> {
+        let place = (x - self.node(0)) / self.step;
+        let first = place.floor() as isize + 1 - order as isize / 2;
+        let nodes = || first..first + order as isize;
+        let weight = |own: isize| {
+            nodes().filter(|&node| node != own).map(|node| (place - node as f64) / (own - node) as f64).product()
+        };
+        let len = self.len as isize;
+        nodes()
+            .map(|node| {
+                (if self.span.periodic { node.rem_euclid(len) } else { node.clamp(0, len - 1) } as usize, weight(node))
+            })
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -119,7 +135,12 @@ impl Lattice {
     }
 
     pub fn points(&self) -> Batch {
-        Batch::from_fn(self.dim(), self.size(), |axis, node| self.coordinate(node, axis))
+        let mut points = Batch::zeros(self.dim(), self.size());
+        for (axis, line) in self.lines.iter().enumerate() {
+            let layers = points.coordinate_mut(axis).chunks_mut(self.strides[axis]);
+            layers.zip((0..line.len).cycle()).for_each(|(layer, node)| layer.fill(line.node(node)));
+        }
+        points
     }
 
     pub fn nearest(&self, point: &[f64]) -> usize {
@@ -158,6 +179,29 @@ impl Lattice {
             arguments.push(builder.gather(builder.state(), &[index]));
         }
         builder.table(Table::new(axes, 1, values), &arguments)
+    }
+
+    /// As [`Self::interpolate`] at the nodes of another lattice, but one axis at a time, which is far less work.
+    pub fn resample(&self, mut values: Vec<f64>, order: usize, onto: &Lattice, beyond: f64) -> Vec<f64> {
+        for (axis, (own, other)) in self.lines.iter().zip(&onto.lines).enumerate().rev() {
+            let inner = onto.strides[axis];
+            let weights = |x: f64| (own.span.low..=own.span.high).contains(&x).then(|| own.weights(x, order));
+            let rows: Vec<_> = (0..other.len).map(|node| weights(other.node(node))).collect();
+            let mut next = vec![0.0; values.len() / own.len * other.len];
+            for (from, to) in values.chunks(own.len * inner).zip(next.chunks_mut(other.len * inner)) {
+                for (to, row) in to.chunks_mut(inner).zip(&rows) {
+                    let Some(row) = row else {
+                        to.fill(beyond);
+                        continue;
+                    };
+                    for &(node, weight) in row {
+                        to.iter_mut().zip(&from[node * inner..]).for_each(|(to, from)| *to += weight * from);
+                    }
+                }
+            }
+            values = next;
+        }
+        values
     }
 
     /// `values` at any points, and `beyond` at those outside the box.

@@ -10,6 +10,7 @@ mod effort;
 mod formulas;
 mod horizon;
 mod lattice;
+mod layout;
 mod probes;
 mod refine;
 mod region;

@@ -39,9 +39,16 @@ impl Probes {
         Self { points: Batch::from_points(visits.lattice.dim(), &points), times, stretches }
     }
 
-    pub fn stationary(lattice: &Lattice, density: &[f64]) -> Self {
-        let points = Batch::from_points(lattice.dim(), &draw(lattice, density, STATIONARY, &mut stream(0, 0)));
-        Self { points, times: vec![0.0; STATIONARY], stretches: vec![(0.0, 1.0)] }
+    /// For a control that ignores the time: equally many points from each of some densities.
+    pub fn stationary(densities: &[(&Lattice, &[f64])]) -> Self {
+        let mut stream = stream(0, 0);
+        let points: Vec<_> =
+            densities.iter().flat_map(|(lattice, density)| draw(lattice, density, STATIONARY, &mut stream)).collect();
+        Self {
+            points: Batch::from_points(densities[0].0.dim(), &points),
+            times: vec![0.0; points.len()],
+            stretches: vec![(0.0, 1.0)],
+        }
     }
 
     /// Weighted points for the paths at `time`. Those of other times count a little, since a user may start there.

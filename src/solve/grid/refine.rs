@@ -1,17 +1,14 @@
 //! Finer and wider grids in turn, until two agree or the next would cost too much.
 
 use super::effort::{Effort, MOST_WORK};
-use super::formulas::Formulas;
-use super::region::{Depth, Region, Wells, cuts};
-use super::scheme::{Grid, Modes, Operator};
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
 
 /// Each grid's steps are shorter than the last one's by this factor, which divides a smooth problem's error by 25.
-const FINER: f64 = 1.26;
+pub const FINER: f64 = 1.26;
 const MOST_GRIDS: usize = 28;
-/// Grids this coarse may fail without ending the solve.
-const TRIAL_GRIDS: usize = 4;
+/// A grid that is too coarse may fail. The next is tried while less than this much work is done.
+const TRIAL_WORK: f64 = 3e9;
 
 /// What one grid found.
 pub trait Finding {
@@ -42,8 +39,8 @@ pub fn refine<F: Finding>(
         let mut found = match solve(number, last.as_ref(), effort) {
             Ok(found) => found,
             Err(error) => {
-                failure = Some(error);
-                match number < TRIAL_GRIDS && effort.spend(0).is_ok() {
+                failure = failure.or(Some(error));
+                match effort.spent() < TRIAL_WORK && effort.spend(0).is_ok() {
                     true => continue,
                     false => break,
                 }
@@ -68,66 +65,19 @@ pub fn refine<F: Finding>(
     }
 }
 
-/// Lays out the grids of one problem.
-pub struct Layout<'a> {
-    formulas: &'a Formulas<'a>,
-    paths: Vec<Depth>,
-    pub wells: Option<Wells>,
-    first_steps: Vec<f64>,
-}
-
-impl<'a> Layout<'a> {
-    pub fn new(formulas: &'a Formulas<'a>, paths: Vec<Depth>, wells: Option<Wells>) -> Self {
-        let mut layout = Self { formulas, paths, wells, first_steps: Vec::new() };
-        let longest = layout.wells.as_ref().map_or(f64::INFINITY, Wells::longest_step);
-        layout.first_steps = layout.region().first_steps(formulas, longest);
-        layout
-    }
-
-    fn region(&self) -> Region<'_> {
-        Region(self.paths.iter().chain(self.wells.as_ref().map(|wells| &wells.depth)).collect())
-    }
-
-    /// Each grid is also cut off deeper than the last, so that their difference shows what the wall does.
-    pub fn grid(&self, number: usize) -> Result<Grid, Error> {
-        let (first, last) = cuts(self.first_steps.len());
-        let steps: Vec<f64> = self.first_steps.iter().map(|step| step / FINER.powi(number as i32)).collect();
-        Grid::new(self.formulas, &self.region(), last - (last - first) * 0.8_f64.powi(number as i32), &steps)
-    }
-
-    /// The lowest modes. Later grids make room for them, if they lie higher than was thought.
-    pub fn modes(
-        &mut self,
-        operator: &Operator,
-        (wanted, tolerance): (usize, f64),
-        coarser: Option<(&Modes, &Grid)>,
-    ) -> Result<Modes, Error> {
-        let guesses = coarser.map_or(Ok(Vec::new()), |(modes, grid)| modes.carried(grid, operator.grid))?;
-        let modes = Modes::find(operator, wanted, tolerance, guesses)?;
-        if let Some(wells) = &self.wells {
-            match wells.raised_to(self.formulas, modes.levels[wanted - 1]) {
-                Ok(None) => {}
-                Ok(raised) => self.wells = raised,
-                // The level lies in a continuum, and the paths' region will do for the ground state.
-                Err(_) if !self.paths.is_empty() => self.wells = None,
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(modes)
-    }
-}
-
 /// A number from the last grid, with the changes that the last two refinements made to it.
 #[derive(Clone, Copy)]
 pub struct Refined {
     pub value: f64,
+    /// Errors are judged against this, if the number is smaller.
+    scale: f64,
     rounding: f64,
     changes: [f64; 2],
 }
 
 impl Refined {
-    pub fn new(value: f64, rounding: f64) -> Self {
-        Self { value, rounding: rounding + 4.0 * f64::EPSILON * value.abs(), changes: [f64::NAN; 2] }
+    pub fn new(value: f64, scale: f64, rounding: f64) -> Self {
+        Self { value, scale, rounding: rounding + 4.0 * f64::EPSILON * value.abs(), changes: [f64::NAN; 2] }
     }
 
     pub fn follow(&mut self, coarser: &Self) {
@@ -138,9 +88,9 @@ impl Refined {
         Estimate::new(self.value, remaining_error(self.changes) + self.rounding)
     }
 
-    /// Whether the error is down to `share` of the number, or of 1, or else to rounding.
+    /// Whether the error is down to `share` of the number, or else to rounding.
     pub fn is_within(&self, share: f64) -> bool {
-        remaining_error(self.changes) <= (share * self.value.abs().max(1.0)).max(self.rounding)
+        remaining_error(self.changes) <= (share * self.value.abs().max(self.scale)).max(self.rounding)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::effort::Effort;
 use super::formulas::{Formulas, least};
-use super::refine::{Finding, Layout, Refined, Verdict, refine};
-use super::region::Wells;
+use super::layout::Layout;
+use super::refine::{Finding, Refined, Verdict, refine};
 use super::scheme::{Grid, Modes, Operator};
 use crate::diagnostic::Error;
 use crate::kernel::Kernel;
@@ -33,7 +33,7 @@ impl Finding for Levels<'_> {
     fn judge(&mut self, coarser: &Self) -> Result<Verdict, Error> {
         self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser));
         self.monitor.report(&format!("grid of {} nodes", self.grid.size()), None);
-        Ok(match (self.are_within(TOLERANCE), self.are_within(1e-11)) {
+        Ok(match (self.are_within(TOLERANCE), self.are_within([1e-11, 1e-10, 1e-8][self.grid.lattice.dim() - 1])) {
             (false, _) => Verdict::Rough,
             (true, false) => Verdict::Good,
             (true, true) => Verdict::Final,
@@ -42,13 +42,15 @@ impl Finding for Levels<'_> {
 }
 
 pub fn spectrum(formulas: &Formulas, count: usize, monitor: &Monitor) -> Result<Spectrum, Error> {
-    let mut layout = Layout::new(formulas, Vec::new(), Some(Wells::holding(formulas, count)?));
+    let mut layout = Layout::for_modes(formulas, count)?;
     let on_grid = |number: usize, last: Option<&Levels>, effort: &Effort| {
         let grid = layout.grid(number)?;
         let operator = Operator::new(formulas, &grid, effort);
-        let modes = layout.modes(&operator, (count, 1e-10), last.map(|last| (&last.modes, &last.grid)))?;
-        let rounding = 4.0 * f64::EPSILON * (operator.top - operator.bottom);
-        let levels = modes.levels[..count].iter().map(|&level| Refined::new(level, rounding)).collect();
+        let modes = layout.modes(&operator, (count, 1e-9), last.map(|last| (&last.modes, &last.grid)))?;
+        let levels = modes.levels[..count]
+            .iter()
+            .map(|&level| Refined::new(level, modes.spread(), operator.rounding()))
+            .collect();
         Ok(Levels { monitor, grid, modes, levels })
     };
     let [_, last] = refine(formulas.problem.dim(), &mut Effort::new(monitor), on_grid)?;

@@ -5,10 +5,11 @@
 
 use super::{Depth, frame};
 use crate::diagnostic::Error;
+use crate::numeric::Batch;
 use crate::numeric::simd::vectorized;
 use crate::solve::grid::effort::{Effort, beyond_grids};
 use crate::solve::grid::formulas::{Formulas, least, peak};
-use crate::solve::grid::lattice::{Lattice, Padded};
+use crate::solve::grid::lattice::{Lattice, Padded, Span};
 
 /// The intervals between the moments at which the density is looked at.
 const MOMENTS: usize = 48;
@@ -16,26 +17,63 @@ const MOMENTS: usize = 48;
 const LARGEST: f64 = 1e140;
 const SMALLEST: f64 = 1e-150;
 
+/// One end of a journey.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Journey {
-    /// From the start to the terminal cost.
-    ToHorizon,
-    /// From the start until the density has settled under the long-run control.
-    Endless,
+pub enum End<'a> {
+    /// The problem's start, or its terminal cost at the horizon.
+    Given,
+    At(&'a [f64]),
+    /// So far off in time that only the settled density is seen.
+    Distant,
 }
+
+pub type Journey<'a> = [End<'a>; 2];
 
 /// The density of the paths at a few moments.
 pub struct Visits {
     pub lattice: Lattice,
     /// Each with its share of the way to the horizon.
     pub densities: Vec<(f64, Vec<f64>)>,
+    /// Whether the middle of the journey was left out.
+    pub is_abridged: bool,
 }
 
-pub fn follow(formulas: &Formulas, journey: Journey, effort: &Effort) -> Result<(Depth, Visits), Error> {
+impl Visits {
+    /// The sum of the densities.
+    pub fn overall(&self) -> Vec<f64> {
+        (0..self.lattice.size()).map(|node| self.densities.iter().map(|(_, density)| density[node]).sum()).collect()
+    }
+
+    /// Where the last density is highest.
+    pub fn summit(&self) -> Vec<f64> {
+        let node = self.densities.last().and_then(|(_, density)| density.iter().position(|&density| density == 1.0));
+        (0..self.lattice.dim()).map(|axis| self.lattice.coordinate(node.unwrap_or(0), axis)).collect()
+    }
+}
+
+/// Paths may cross a barrier to something that a box round them does not show, so a wider one is tried too.
+/// That includes the `known` places.
+pub fn follow(
+    formulas: &Formulas,
+    journey: Journey,
+    known: &[Span],
+    effort: &Effort,
+) -> Result<(Depth, Visits), Error> {
     let len = [128, 64, 32][formulas.problem.dim() - 1];
     let survey = |lattice: &Lattice| survey(formulas, lattice, journey, effort);
-    let (rough, _) = frame(formulas.first_box(), len * 5 / 8, survey)?;
-    frame(rough.lattice.spans(), len, survey)
+    let joined = |mut spans: Vec<Span>| {
+        spans.iter_mut().zip(known).for_each(|(span, known)| *span = span.join(*known));
+        spans
+    };
+    let mut spans = frame(joined(formulas.first_box()), len * 5 / 8, survey)?.0.lattice.spans();
+    let wider = joined(spans.iter().map(|span| span.widened(1.5, 1.5)).collect());
+    if let Ok((depth, _)) = survey(&Lattice::filling(&wider, len))
+        && depth.is_shallow_outside(&spans)
+        && let Ok((depth, _)) = frame(wider, len, survey)
+    {
+        spans = depth.lattice.spans();
+    }
+    frame(spans, len, survey)
 }
 
 /// One step of the walk, or of its transpose: a weight for each slot, and for each offset from it.
@@ -102,12 +140,12 @@ fn survey(formulas: &Formulas, lattice: &Lattice, journey: Journey, effort: &Eff
     // The steps suffice to diffuse across the box. Where they are too few, the steepest slopes are descended more
     // slowly than they should be, and then the middle of the horizon is left out.
     let most_steps = 2.0 * lattice.lines[0].len.pow(2) as f64;
-    let duration = formulas.duration().filter(|_| journey == Journey::ToHorizon).unwrap_or(f64::INFINITY);
+    let duration = formulas.duration().filter(|_| journey[1] == End::Given).unwrap_or(f64::INFINITY);
     let diffusing: f64 = lattice.lines.iter().map(|line| 2.0 / line.step.powi(2)).sum();
     let pace = (1.25 * peak(&leaving)).min(most_steps / duration).max(3.0 * diffusing);
     let steps = (pace * duration).ceil().clamp(MOMENTS as f64, most_steps);
     let tick = (1.0 / pace).min(duration / steps);
-    effort.spend(4 * steps as usize * size * lattice.dim())?;
+    effort.spend(2 * steps as usize * size * lattice.dim())?;
 
     let least_loss = least(loss.iter().copied());
     let blank = |offset: isize| (offset, vec![0.0; layout.size]);
@@ -131,7 +169,13 @@ fn survey(formulas: &Formulas, lattice: &Lattice, journey: Journey, effort: &Eff
     let mut marks: Vec<usize> = (0..=MOMENTS).map(|moment| (steps * crowded(moment)).round() as usize).collect();
     marks.dedup();
     let mut payoff = vec![0.0; layout.size];
-    let terminal = if journey == Journey::ToHorizon { formulas.terminal_cost(&points) } else { vec![0.0; size] };
+    let terminal = match journey[1] {
+        End::Given => formulas.terminal_cost(&points),
+        End::At(point) => {
+            (0..size).map(|node| if node == lattice.nearest(point) { 0.0 } else { f64::INFINITY }).collect()
+        }
+        End::Distant => vec![0.0; size],
+    };
     let least_terminal = least(terminal.iter().copied());
     for (&slot, cost) in layout.slots.iter().zip(terminal).filter(|(_, cost)| cost.is_finite()) {
         payoff[slot] = (formulas.problem.beta * (least_terminal - cost) + LARGEST.ln()).exp();
@@ -143,17 +187,25 @@ fn survey(formulas: &Formulas, lattice: &Lattice, journey: Journey, effort: &Eff
         payoffs.push(payoff.clone());
     }
 
-    let (mut mass, (starts, shares)) = (vec![0.0; layout.size], formulas.start(30_000));
+    let mut mass = vec![0.0; layout.size];
+    let (starts, shares) = match journey[0] {
+        End::Given => formulas.start(30_000),
+        End::At(point) => (Batch::from_points(point.len(), &[point]), vec![1.0]),
+        End::Distant => (points, layout.slots.iter().map(|&slot| payoff[slot]).collect()),
+    };
     for (start, share) in shares.iter().enumerate() {
         let slot = layout.slots[lattice.nearest(&starts.point(start))];
         mass[slot] += share / payoff[slot];
     }
     let (mut highest, mut densities, mut reached) = (vec![0.0; size], Vec::new(), 0);
     for (&mark, payoff) in marks.iter().zip(payoffs.iter().rev()) {
-        if journey == Journey::Endless && mark as f64 > 0.51 * steps {
+        if journey[1] == End::Distant && mark as f64 > 0.51 * steps {
             break;
         }
         forward.advance(&mut mass, mark - std::mem::replace(&mut reached, mark));
+        if journey[0] == End::Distant && (mark as f64) < 0.49 * steps {
+            continue;
+        }
         // Mass at the floor is only the floor.
         let joint = |&slot: &usize| if mass[slot] > 1e3 * SMALLEST { mass[slot] * payoff[slot] } else { 0.0 };
         let mut density: Vec<f64> = layout.slots.iter().map(joint).collect();
@@ -168,7 +220,7 @@ fn survey(formulas: &Formulas, lattice: &Lattice, journey: Journey, effort: &Eff
     }
     Ok((
         Depth::new(lattice, highest.iter().map(|density| -density.ln())),
-        Visits { lattice: lattice.clone(), densities },
+        Visits { lattice: lattice.clone(), densities, is_abridged: steps * tick < 0.999 * duration },
     ))
 }
 

@@ -6,14 +6,13 @@
 mod chain;
 mod tunnel;
 
-pub use chain::{Journey, Visits, follow};
+pub use chain::{End, Visits, follow};
 pub use tunnel::Wells;
 
 use super::effort::beyond_grids;
 use super::formulas::Formulas;
 use super::lattice::{Lattice, Span};
 use crate::diagnostic::Error;
-use crate::numeric::Batch;
 
 /// The depth of whatever is never reached.
 const BOTTOMLESS: f64 = 300.0;
@@ -34,6 +33,11 @@ impl Depth {
         Self { lattice: lattice.clone(), values: values.map(|depth| depth.min(BOTTOMLESS)).collect() }
     }
 
+    pub fn at(&self, point: &[f64]) -> f64 {
+        let is_inside = self.lattice.spans().iter().zip(point).all(|(span, x)| (span.low..=span.high).contains(x));
+        if is_inside { self.values[self.lattice.nearest(point)] } else { BOTTOMLESS }
+    }
+
     /// The cells that hold every node above `cut`, and whether they reach each end of each axis.
     fn bounds(&self, cut: f64) -> Vec<(Span, [bool; 2])> {
         let along = |axis: usize| {
@@ -49,6 +53,15 @@ impl Depth {
             }
         };
         (0..self.lattice.dim()).map(along).collect()
+    }
+
+    /// Whether paths really go outside the box. A coarse lattice has tails that are too fat to say more.
+    fn is_shallow_outside(&self, spans: &[Span]) -> bool {
+        let is_outside = |node: usize, axis: usize| {
+            !(spans[axis].low..=spans[axis].high).contains(&self.lattice.coordinate(node, axis))
+        };
+        (0..self.values.len())
+            .any(|node| self.values[node] < 15.0 && (0..spans.len()).any(|axis| is_outside(node, axis)))
     }
 
     /// The typical slope of log χ along each axis.
@@ -107,13 +120,13 @@ impl Region<'_> {
         each.reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.join(b)).collect()).unwrap_or_default()
     }
 
-    pub fn depth(&self, points: &Batch) -> Result<Vec<f64>, Error> {
-        let mut least = vec![BOTTOMLESS; points.len()];
+    pub fn depth(&self, onto: &Lattice) -> Vec<f64> {
+        let mut least = vec![BOTTOMLESS; onto.size()];
         for Depth { lattice, values } in &self.0 {
-            let found = lattice.interpolate(values.clone(), 2, points, BOTTOMLESS)?;
-            least.iter_mut().zip(found).for_each(|(least, depth)| *least = least.min(depth.max(0.0)));
+            let found = lattice.resample(values.clone(), 2, onto, BOTTOMLESS);
+            least.iter_mut().zip(found).for_each(|(least, depth)| *least = least.min(depth));
         }
-        Ok(least)
+        least
     }
 
     /// Steps that barely resolve χ, and are no longer than `longest`.

@@ -11,6 +11,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::f64::consts::PI;
 
+/// A depth from a coarse grid's eigenfunctions is taken as this much less.
+const DOUBT: f64 = 6.0;
+
 pub struct Wells {
     pub depth: Depth,
     /// The λ that they were found for.
@@ -31,6 +34,13 @@ impl Wells {
         (level > self.level).then(|| Self::find(formulas, self.depth.lattice.spans(), |_, _| roomy)).transpose()
     }
 
+    /// Many wells are nearly empty. `measure` gives the depth of the computed eigenfunctions, which counts in the wells.
+    pub fn narrow(&mut self, formulas: &Formulas, measure: impl Fn(&Lattice) -> Vec<f64>) {
+        let lattice = &self.depth.lattice;
+        let (measured, potential) = (measure(lattice), formulas.potential(&lattice.points()));
+        self.depth = tunnel(lattice, &potential, self.level, |node| (measured[node] - DOUBT).clamp(0.0, BOTTOMLESS));
+    }
+
     /// The longest step that resolves the waves at the bottom of the wells.
     pub fn longest_step(&self) -> f64 {
         1.6 / (self.level - self.bottom).sqrt()
@@ -42,7 +52,7 @@ impl Wells {
             let potential = formulas.potential(&lattice.points());
             let (level, bottom) = (level(lattice, &potential), least(potential.iter().copied()));
             match level.is_finite() {
-                true => Ok((tunnel(lattice, &potential, level.max(bottom)), (level, bottom))),
+                true => Ok((tunnel(lattice, &potential, level.max(bottom), |_| 0.0), (level, bottom))),
                 false => Err(beyond_grids("its potential is not finite around the start")),
             }
         };
@@ -93,11 +103,11 @@ fn weyl_level(lattice: &Lattice, potential: &[f64], count: usize) -> f64 {
 }
 
 /// Twice the Agmon distance from the wells, by fast marching.
-fn tunnel(lattice: &Lattice, potential: &[f64], level: f64) -> Depth {
+fn tunnel(lattice: &Lattice, potential: &[f64], level: f64, in_well: impl Fn(usize) -> f64) -> Depth {
     let mut depth = vec![f64::INFINITY; potential.len()];
     let wells = (0..potential.len()).filter(|&node| potential[node] <= level);
     // The bits of a number that is not negative have its order.
-    let mut front: BinaryHeap<_> = wells.map(|node| Reverse((0_u64, node))).collect();
+    let mut front: BinaryHeap<_> = wells.map(|node| Reverse((in_well(node).abs().to_bits(), node))).collect();
     while let Some(Reverse((bits, node))) = front.pop() {
         if depth[node].is_finite() {
             continue;

@@ -7,6 +7,8 @@ use crate::solve::grid::formulas::{least, peak};
 
 /// A step may let the rounding of its series grow, relative to χ, by the exponential of this.
 const GROWTH: f64 = 10.0;
+/// The rounding of that rounding stays in a well where χ is this much lower, so no step may reach across so much.
+const LASTING_CONTRAST: f64 = 50.0;
 /// Keeps a series to a few thousand terms.
 const LONGEST_SERIES: f64 = 4e5;
 
@@ -49,14 +51,21 @@ impl Flow<'_> {
         let Self { operator, floor } = *self;
         let (width, harmless) = (operator.top - floor, GROWTH / (operator.rim - floor).max(0.0));
         let longest = (LONGEST_SERIES / width).min(1.5 * GROWTH / operator.speed_squared);
+        let contrast = least(operator.grid.discounted(&profile.values)).min(1.0).ln().abs();
+        let (sizes, faint) = (operator.grid.discounted(&profile.values), (-LASTING_CONTRAST).exp());
+        let slowest =
+            least(sizes.zip(&operator.potential).filter(|(size, _)| *size < faint).map(|(_, rate)| rate - floor));
         // Complex eigenvalues lie off the interval, where Chebyshev polynomials grow by this factor a degree.
         let growth = (1.0 + 2.0 * operator.speed_squared / width).acosh().exp();
-        let mending = (1.0 - GROWTH / operator.grid.contrast(&profile.values)).max(0.05);
+        let mending = (1.0 - GROWTH / contrast).max(0.05);
         while remaining > 0.0 {
             let mut step = remaining.min(longest);
             if step > harmless {
                 let decay = (self.decay_rate(&profile.values)? - floor).max(0.0);
                 step = step.min(remaining / (1.0 + mending)).min(GROWTH / decay);
+                if step * slowest < contrast {
+                    step = step.min(LASTING_CONTRAST / (operator.ridge - floor).max(0.0));
+                }
             }
             let values = operator.chebyshev(&profile.values, floor, &exponential(step * width / 2.0, growth))?;
             profile = Profile::new(values, profile.log_scale - step * floor)?;

@@ -5,6 +5,7 @@
 
 mod flow;
 mod ground;
+mod krylov;
 mod modes;
 mod operator;
 mod stencil;
@@ -15,7 +16,7 @@ pub use modes::Modes;
 pub use operator::Operator;
 
 use super::effort::beyond_grids;
-use super::formulas::{Formulas, least};
+use super::formulas::Formulas;
 use super::lattice::Lattice;
 use super::region::Region;
 use crate::diagnostic::Error;
@@ -48,7 +49,7 @@ impl Grid {
         }
         let lattice = Lattice::spaced(&spans, steps);
         let all = lattice.points();
-        let (depth, gauge, potential) = (region.depth(&all)?, formulas.gauge(&all), formulas.potential(&all));
+        let (depth, gauge, potential) = (region.depth(&lattice), formulas.gauge(&all), formulas.potential(&all));
         let is_inside = |&node: &usize| depth[node] < cut && (gauge[node] + potential[node]).is_finite();
         let nodes: Vec<usize> = (0..lattice.size()).filter(is_inside).collect();
         if nodes.is_empty() {
@@ -73,10 +74,9 @@ impl Grid {
         all
     }
 
-    /// The logarithm of how far below a peak of 1 the values fall, each discounted by the depth of its node.
-    pub fn contrast(&self, values: &[f64]) -> f64 {
-        let trusted = values.iter().zip(&self.leeway).map(|(value, leeway)| value.abs() * leeway);
-        least(trusted).min(1.0).ln().abs()
+    /// Each magnitude, raised by as much as the depth of its node makes it matter less.
+    pub fn discounted(&self, values: &[f64]) -> impl Iterator<Item = f64> {
+        values.iter().zip(&self.leeway).map(|(value, leeway)| value.abs() * leeway)
     }
 
     /// The largest relative difference of `other` from `values`, each discounted by the depth of its node.

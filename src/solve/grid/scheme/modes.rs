@@ -5,9 +5,13 @@
 use super::flow::dot;
 use super::{Grid, Operator, Profile};
 use crate::diagnostic::Error;
+use crate::numeric::par_dense;
 use crate::numeric::random::{normal, stream};
 use crate::solve::grid::effort::beyond_grids;
-use faer::{Mat, Side};
+use crate::solve::grid::formulas::peak;
+use crate::solve::grid::lattice::Lattice;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 
 /// The block grows by at most this many vectors to get past a cluster of levels.
@@ -68,26 +72,72 @@ impl Modes {
 
     /// The Ritz pairs in the span of `block`, and their residuals.
     fn within(operator: &Operator, block: &[Vec<f64>]) -> Result<(Self, Vec<f64>), Error> {
-        let matrix =
-            |columns: &[Vec<f64>]| Mat::from_fn(columns[0].len(), columns.len(), |row, column| columns[column][row]);
-        let basis = matrix(block).qr().compute_thin_Q();
+        let rows = block[0].len();
+        operator.effort.spend(rows * block.len() * (40 + block.len()))?;
+        let matrix = |columns: &[Vec<f64>]| {
+            let mut matrix = Mat::zeros(rows, columns.len());
+            columns
+                .iter()
+                .enumerate()
+                .for_each(|(index, column)| matrix.col_as_slice_mut(index).copy_from_slice(column));
+            matrix
+        };
+        let mut basis = matrix(block);
+        let mut whitening = Mat::new();
+        for pass in 0..3 {
+            if pass > 0 {
+                basis = product(basis.as_ref(), whitening.as_ref());
+            }
+            let condition;
+            (whitening, condition) = whiten(basis.as_ref())?;
+            if condition < 10.0 {
+                break;
+            }
+        }
         let images = (0..block.len()).into_par_iter().map(|column| operator.apply(basis.col_as_slice(column)));
         let images = matrix(&images.collect::<Result<Vec<_>, _>>()?);
-        let pairs = (basis.transpose() * &images).self_adjoint_eigen(Side::Lower);
-        let pairs = pairs.map_err(|_| beyond_grids("its eigenvalues are not finite"))?;
-        let (vectors, images) = (basis * pairs.U(), images * pairs.U());
-        let levels: Vec<f64> = pairs.S().column_vector().iter().copied().collect();
-        let residual = |(column, &level): (usize, &f64)| (images.col(column) - level * vectors.col(column)).norm_l2();
+        let (levels, turn) =
+            eigenpairs(whitening.transpose() * product(basis.transpose(), images.as_ref()) * &whitening)?;
+        let turn = whitening * turn;
+        let [vectors, images] = [basis, images].map(|columns| product(columns.as_ref(), turn.as_ref()));
+        let residual = |(column, &level): (usize, &f64)| {
+            let pairs = images.col_as_slice(column).iter().zip(vectors.col_as_slice(column));
+            pairs.map(|(image, entry)| (image - level * entry).powi(2)).sum::<f64>().sqrt()
+        };
         let residuals = levels.iter().enumerate().map(residual).collect();
         let vectors = (0..block.len()).map(|column| vectors.col_as_slice(column).to_vec()).collect();
         Ok((Self { levels, vectors, settled: 0 }, residuals))
     }
 
     /// These modes, which belong to `own`, as guesses on another grid.
-    pub fn carried(&self, own: &Grid, other: &Grid) -> Result<Vec<Vec<f64>>, Error> {
-        let carry =
-            |vector: &Vec<f64>| own.lattice.interpolate(own.spread(vector.iter().copied(), 0.0), 8, &other.points, 0.0);
-        self.vectors.iter().map(carry).collect()
+    pub fn carried(&self, own: &Grid, other: &Grid) -> Vec<Vec<f64>> {
+        let carry = |vector: &Vec<f64>| {
+            let all = own.lattice.resample(own.spread(vector.iter().copied(), 0.0), 14, &other.lattice, 0.0);
+            other.nodes.iter().map(|&node| all[node]).collect()
+        };
+        self.vectors.par_iter().map(carry).collect()
+    }
+
+    /// Minus the logarithm of the settled modes' density, relative to their peaks, on another lattice.
+    pub fn depth(&self, own: &Grid, onto: &Lattice) -> Vec<f64> {
+        let mut density = vec![f64::MIN_POSITIVE; own.size()];
+        for vector in &self.vectors[..self.settled] {
+            let top = peak(vector);
+            density.iter_mut().zip(vector).for_each(|(density, entry)| *density += (entry / top).powi(2));
+        }
+        let depth = own.spread(density.iter().map(|density| -density.ln()), f64::MAX.ln());
+        own.lattice.resample(depth, 2, onto, f64::MAX.ln())
+    }
+
+    /// Where a mode is largest.
+    pub fn summit(&self, own: &Grid, mode: usize) -> Vec<f64> {
+        let (vector, top) = (&self.vectors[mode], peak(&self.vectors[mode]));
+        own.points.point(vector.iter().position(|entry| entry.abs() == top).unwrap_or(0))
+    }
+
+    /// The distance from the lowest level to the highest in the block: the scale of the spectrum.
+    pub fn spread(&self) -> f64 {
+        self.levels[self.levels.len() - 1] - self.levels[0]
     }
 
     /// The coefficients of the settled modes in `values`.
@@ -102,4 +152,26 @@ impl Modes {
         }
         sum
     }
+}
+
+fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    let mut product = Mat::zeros(left.nrows(), right.ncols());
+    let threads = if left.nrows() * left.ncols() * right.ncols() > 1 << 26 { par_dense() } else { Par::Seq };
+    matmul(&mut product, Accum::Replace, left, right, 1.0, threads);
+    product
+}
+
+fn eigenpairs(symmetric: Mat<f64>) -> Result<(Vec<f64>, Mat<f64>), Error> {
+    let pairs =
+        symmetric.self_adjoint_eigen(Side::Lower).map_err(|_| beyond_grids("its eigenvalues are not finite"))?;
+    Ok((pairs.S().column_vector().iter().copied().collect(), pairs.U().to_owned()))
+}
+
+/// What makes the columns of `basis` orthonormal, and the factor by which that enlarges rounding.
+fn whiten(basis: MatRef<f64>) -> Result<(Mat<f64>, f64), Error> {
+    let (gram, size) = (product(basis.transpose(), basis), basis.ncols());
+    let length = |column: usize| gram[(column, column)].sqrt();
+    let (squares, axes) = eigenpairs(Mat::from_fn(size, size, |i, j| gram[(i, j)] / (length(i) * length(j))))?;
+    let square = |axis: usize| squares[axis].max(1e-15 * squares[size - 1]);
+    Ok((Mat::from_fn(size, size, |i, j| axes[(i, j)] / (length(i) * square(j).sqrt())), square(size - 1) / square(0)))
 }

@@ -8,15 +8,21 @@ use crate::solve::grid::formulas::{Formulas, least, peak};
 use crate::solve::grid::lattice::Padded;
 use rayon::prelude::*;
 
+/// Paths are often above this depth.
+const OFTEN: f64 = 12.0;
+
 pub struct Operator<'a> {
     pub grid: &'a Grid,
-    effort: &'a Effort<'a>,
+    pub effort: &'a Effort<'a>,
     tiles: Tiles,
+    pub potential: Vec<f64>,
     /// Bounds on the real parts of the eigenvalues.
     pub bottom: f64,
     pub top: f64,
     /// The highest potential at a trusted node.
     pub rim: f64,
+    /// The highest potential where paths often are.
+    pub ridge: f64,
     /// The largest |2βb|², where H is not symmetric.
     pub speed_squared: f64,
 }
@@ -46,10 +52,34 @@ impl<'a> Operator<'a> {
             above.fold(bottom, |highest, (potential, _)| potential.max(highest))
         };
         let speeds: Vec<f64> = (0..grid.size()).map(|node| velocity.iter().map(|v| v[node] * v[node]).sum()).collect();
-        let (top, rim) = (highest(f64::INFINITY) + kinetic, highest(grid.trusted));
-        let diagonal: Vec<f64> = potential.iter().map(|potential| potential + centre).collect();
+        let mut diagonal: Vec<f64> = potential.iter().map(|potential| potential + centre).collect();
+        let damping = if velocity.is_empty() { 0.0 } else { transport(grid, &stencils, &velocity, &mut diagonal) };
+        let (top, rim) = (highest(f64::INFINITY) + kinetic + damping, highest(grid.trusted));
         let tiles = Tiles::new(grid, stencils, &diagonal, &velocity);
-        Self { grid, effort, tiles, bottom, top, rim, speed_squared: peak(&speeds) }
+        Self { ridge: highest(OFTEN), grid, effort, tiles, potential, bottom, top, rim, speed_squared: peak(&speeds) }
+    }
+
+    /// What rounding does to an eigenvalue.
+    pub fn rounding(&self) -> f64 {
+        2.0 * f64::EPSILON * (self.top - self.bottom)
+    }
+
+    /// ⟨mode, (H − λ₀) mode⟩ as a sum of squared differences of mode/ground, which has no cancellation.
+    pub fn dirichlet_form(&self, ground: &[f64], mode: &[f64]) -> f64 {
+        let (grid, mut sum) = (self.grid, 0.0);
+        let [ground, mode] = [ground, mode].map(|values| grid.spread(values.iter().copied(), 0.0));
+        for (axis, line) in grid.lattice.lines.iter().enumerate() {
+            for (k, weight) in Stencil::new(line.step).curvature.into_iter().enumerate() {
+                let pairs = grid
+                    .nodes
+                    .iter()
+                    .filter_map(|&node| Some((node, grid.lattice.shifted(node, axis, k as isize + 1)?)));
+                let terms =
+                    pairs.map(|(a, b)| ground[a] * ground[b] * (mode[a] / ground[a] - mode[b] / ground[b]).powi(2));
+                sum += weight * terms.filter(|term| term.is_finite()).sum::<f64>();
+            }
+        }
+        sum
     }
 
     pub fn apply(&self, values: &[f64]) -> Result<Vec<f64>, Error> {
@@ -96,4 +126,28 @@ fn balance(formulas: &Formulas, grid: &Grid, stencils: &[Stencil], loss: &[f64],
             *potential = balanced.clamp(*potential - limit, *potential + limit);
         }
     });
+}
+
+/// Adds a drift's share of the diagonal, and gives the most that its damping adds to an eigenvalue.
+///
+/// Where the drift leads away from the wall, the wall reflects: an absorbing one would leave a layer too thin to resolve.
+fn transport(grid: &Grid, stencils: &[Stencil], velocity: &[Vec<f64>], diagonal: &mut [f64]) -> f64 {
+    let layout = Padded::new(&grid.lattice, grid.nodes.iter().copied(), RADIUS, 1);
+    let (mut inside, mut most) = (vec![0.0; layout.size], 0.0);
+    layout.slots.iter().for_each(|&slot| inside[slot] = 1.0);
+    layout.wrap(&mut inside);
+    for (node, (diagonal, &slot)) in diagonal.iter_mut().zip(&layout.slots).enumerate() {
+        let mut fastest = 0.0;
+        for ((stencil, &stride), velocity) in stencils.iter().zip(&layout.strides).zip(velocity) {
+            let (speed, back) = (velocity[node].abs(), stride as isize * if velocity[node] > 0.0 { -1 } else { 1 });
+            for (k, damping) in stencil.damping.into_iter().enumerate() {
+                let is_missing = 1.0 - inside[slot.wrapping_add_signed(back * (k as isize + 1))];
+                let weight = stencil.curvature[k] + speed * (damping - stencil.slope[k]);
+                *diagonal += 2.0 * speed * damping - is_missing * weight;
+                fastest += 2.0 * speed * (damping + damping.abs());
+            }
+        }
+        most = f64::max(most, fastest);
+    }
+    most
 }

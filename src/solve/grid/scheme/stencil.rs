@@ -18,7 +18,9 @@ type Tile = [f64; TILE];
 #[derive(Clone, Copy)]
 pub struct Stencil {
     pub curvature: [f64; RADIUS],
-    slope: [f64; RADIUS],
+    pub slope: [f64; RADIUS],
+    /// Times the speed, what makes the first difference lean upwind. It damps the wiggles that a fast drift excites.
+    pub damping: [f64; RADIUS],
 }
 
 impl Stencil {
@@ -28,7 +30,8 @@ impl Stencil {
             ratio *= -((RADIUS - index) as f64) / (RADIUS + index + 1) as f64;
             ratio / ((index + 1) as f64 * step)
         });
-        Self { curvature: from_fn(|index| 2.0 * slope[index] / ((index + 1) as f64 * step)), slope }
+        let curvature = from_fn(|index| 2.0 * slope[index] / ((index + 1) as f64 * step));
+        Self { curvature, slope, damping: from_fn(|index| slope[index] * (index + 1) as f64 / RADIUS as f64) }
     }
 }
 
@@ -184,7 +187,7 @@ impl<'a, const DIM: usize, const DRIFTS: bool> WithSimd for Sweep<'a, DIM, DRIFT
                 let load = |tile: &[f64]| S::as_simd_f64s(&tile[..TILE]).0[vector];
                 let mut image = simd.mul_f64s(simd.sub_f64s(load(&diagonal[tile]), shift), load(&row[TILE..]));
                 for axis in 0..DIM {
-                    let (mut curvature, mut slope) = (simd.splat_f64s(0.0), simd.splat_f64s(0.0));
+                    let [mut curvature, mut slope, mut damping] = [simd.splat_f64s(0.0); 3];
                     let (middle, stride) = (RADIUS * strides[axis], strides[axis]);
                     let column = &input[place - middle..][..2 * middle + 1];
                     for k in (0..RADIUS).rev() {
@@ -198,10 +201,14 @@ impl<'a, const DIM: usize, const DRIFTS: bool> WithSimd for Sweep<'a, DIM, DRIFT
                         if DRIFTS {
                             let weight = simd.splat_f64s(stencils[axis].slope[k]);
                             slope = simd.mul_add_e_f64s(weight, simd.sub_f64s(after, before), slope);
+                            let weight = simd.splat_f64s(stencils[axis].damping[k]);
+                            damping = simd.mul_add_e_f64s(weight, simd.add_f64s(after, before), damping);
                         }
                     }
                     if DRIFTS {
-                        curvature = simd.mul_add_e_f64s(load(&velocity[axis][tile]), slope, curvature);
+                        let velocity = load(&velocity[axis][tile]);
+                        curvature = simd.mul_add_e_f64s(velocity, slope, curvature);
+                        curvature = simd.mul_add_e_f64s(simd.abs_f64s(velocity), damping, curvature);
                     }
                     image = simd.sub_f64s(image, curvature);
                 }
