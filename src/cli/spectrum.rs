@@ -79,7 +79,13 @@ fn text(found: &Spectrum, multiplicities: &[usize]) -> String {
     for (index, (level, count)) in found.eigenvalues.iter().zip(multiplicities).enumerate() {
         let digits = index.to_string();
         let subscript = digits.bytes().filter_map(|digit| "₀₁₂₃₄₅₆₇₈₉".chars().nth(usize::from(digit - b'0')));
-        let remark = if *count > 1 { format!("one of {count} that agree within their errors") } else { String::new() };
+        let more = if multiplicities.last().is_some_and(|last| index + last >= multiplicities.len()) {
+            " or more"
+        } else {
+            ""
+        };
+        let remark =
+            if *count > 1 { format!("one of {count}{more} that agree within their errors") } else { String::new() };
         rows.number(&format!("λ{}", String::from_iter(subscript)), Some(*level), remark);
     }
     rows.with_notes(&[])

@@ -101,7 +101,12 @@ fn a_horizon_past_the_runaway_is_refused() {
     assert_honest(cost, 0.5 * (1.55_f64.cos().ln() - 1.55_f64.tan()), 1e-9);
     assert_eq!(solve_by(Method::Auto, &source(1.58)).unwrap_err().kind(), Kind::Unsolvable);
     let turning = "state x[2] \n drift = [x[2], -x[1]] \n f = -sum(x^2) / 2 \n T = 7";
-    assert_eq!(solve_by(Method::Auto, turning).unwrap_err().kind(), Kind::Unsolvable);
+    for terminal in ["0", "cos(x[1])", "sum(x^4)"] {
+        let refusal = solve_by(Method::Auto, &format!("{turning} \n g = {terminal}")).unwrap_err();
+        assert!(refusal.messages()[0].text.contains("-∞"), "{refusal:?}");
+    }
+    // Steep walls at the end hold the reward off until π.
+    assert!(solve_by(Method::Auto, &format!("{} \n g = x^4", source(2.0))).unwrap().summary.converged);
 }
 
 #[test]
@@ -155,6 +160,27 @@ fn quadrature_finds_a_deep_reward_far_away() {
     let integral: f64 = (-4000..4000).map(|node| density(f64::from(node) / 200.0) / 200.0).sum();
     let cost = solve_by(Method::Exact, source).unwrap().summary.cost.unwrap();
     assert_honest(cost, -(integral / std::f64::consts::TAU.sqrt()).ln(), 1e-5);
+}
+
+#[test]
+fn quadrature_follows_a_jump_and_a_kink() {
+    // z = Σx / 2 is a Brownian motion, and exp(−βV) is the mean of exp(−βg) at its end.
+    let below = |z: f64| 0.5 * libm::erfc(-z / 2_f64.sqrt());
+    let jump = |z: f64, deviation: f64| below(z / deviation) + (-4_f64).exp() * below(-z / deviation);
+    let side =
+        |z: f64, deviation: f64| (8.0 * deviation * deviation - 4.0 * z).exp() * below(z / deviation - 4.0 * deviation);
+    let kink = |z: f64, deviation: f64| side(z, deviation) + side(-z, deviation);
+    let cases = [("if z > 0 then 0 else 2", &jump as &dyn Fn(f64, f64) -> f64), ("2 * abs(z)", &kink)];
+    for (cost, mean) in cases {
+        let source = format!("state x[4] \n let z = sum(x) / 2 \n g = {cost} \n beta = 2 \n T = 1 \n start = -0.4");
+        let solution = solve(&source, Method::Exact, "1 direction");
+        let value = |z: f64, t: f64| -0.5 * mean(z, ((1.0 - t) / 2.0).sqrt()).ln();
+        assert_honest(solution.summary.cost.unwrap(), value(-0.8, 0.0), 5e-3);
+        for (z, t) in [(-0.8, 0.0), (-0.2, 0.7), (0.1, 0.98), (0.3, 1.0 - 1e-12)] {
+            let truth = (value(z - 1e-6, t) - value(z + 1e-6, t)) / 4e-6;
+            assert_close(solution.control(&[z / 2.0; 4], t).unwrap()[2], truth, 1e-2);
+        }
+    }
 }
 
 #[test]
@@ -221,9 +247,9 @@ fn blocks_add_up_whatever_their_methods_and_starts() {
 fn a_method_that_does_not_apply_is_refused() {
     let folder = Folder::new();
     folder.write("well.soc", "state x \n E = x^4").write("chain.soc", CHAIN);
-    folder.write("jump.soc", "state x \n g = if x > 1 then 0 else 2 \n T = 1");
+    folder.write("tangle.soc", "state x[5] \n g = sum(cos(x)) * x[1] \n T = 1");
     folder.socc("solve well.soc --method exact").exits(3).says("the drift is not linear");
-    folder.socc("solve jump.soc --method exact").exits(3).says("may jump");
+    folder.socc("solve tangle.soc --method exact").exits(3).says("too many directions");
     folder.socc("solve chain.soc --method grid").exits(3).says("does not apply");
     folder.socc("solve chain.soc --method exact --loss ritz").exits(2).says("neural");
     assert!(!folder.path("well.sol").exists());

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use super::quadratic::{Quadratic, augmented, entries};
 use super::regulator::{Ground, Regulator};
 use super::riccati::{Breakdown, Course, Riccati, Span};
-use super::{Found, mixture, outcome};
+use super::{Found, mixture, outcome, runaway};
 use crate::diagnostic::Error;
-use crate::model::{Problem, Setting, Start};
+use crate::model::{Problem, Start};
 use crate::numeric::Estimate;
 use crate::policy::{Builder, Matrix, Program, Value};
 use crate::solve::Monitor;
@@ -37,6 +37,7 @@ pub(in crate::solve) fn closed_form(
     };
     let (dim, beta) = (problem.dim(), problem.beta);
     let Some(costs) = mixture::components(&mut problem.graph.clone(), problem.terminal_cost, beta, dim) else {
+        runaway::refuse(regulator, problem, horizon, monitor)?;
         return Ok(Err("g is neither quadratic nor a mixture of Gaussians".into()));
     };
     let groups = alike(&costs);
@@ -53,7 +54,7 @@ pub(in crate::solve) fn closed_form(
         _ => None,
     });
     if let Some(time) = runaways.reduce(f64::min) {
-        return Err(runaway(problem, time));
+        return Err(runaway::error(problem, time));
     }
     let Ok(families) = families.into_iter().collect::<Result<Vec<Family>, _>>() else {
         let cause = if monitor.should_stop() { "was stopped" } else { "is too large to tabulate" };
@@ -82,17 +83,6 @@ pub(in crate::solve) fn closed_form(
         count => format!("exp(−βg) is a mixture of {count} Gaussians"),
     };
     Ok(Ok(outcome(program, cost, relative_error * size, relative_error, &form)))
-}
-
-fn runaway(problem: &Problem, time: f64) -> Error {
-    let text = format!(
-        "the least cost is -∞: the reward outgrows what it costs to steer after it, for any horizon above {time:.5}"
-    );
-    let error = Error::unsolvable(text).with_help("shorten T, or weaken the reward in f or g");
-    match problem.origin.span(Setting::Horizon) {
-        Some(span) => error.with_label(span, "this is too long").with_sources(&problem.origin.sources),
-        None => error,
-    }
 }
 
 /// The mean of `value` over `start` and the size of its terms. `again` is the same value by other arithmetic.

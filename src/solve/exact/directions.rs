@@ -6,11 +6,10 @@ use faer::{Mat, MatRef, Side};
 use rustc_hash::FxHashMap;
 
 use super::mixture::factors;
-use super::quadratic::{Quadratic, degrees};
+use super::quadratic::{Quadratic, degrees, quadratic_and_rest};
 use super::riccati::{Riccati, Span};
 use crate::check::Groups;
-use crate::numeric::random::{normal, stream};
-use crate::solve::blocks::{group_by, terms};
+use crate::solve::blocks::group_by;
 use crate::symbolic::{Expr, Func, Graph, Node, rational};
 
 const MOST_DIRECTIONS: usize = 3;
@@ -41,23 +40,15 @@ struct Atomised {
 }
 
 impl Decomposition {
-    pub fn of(graph: &mut Graph, cost: Node, dim: usize, riccati: &mut Riccati) -> Result<Self, &'static str> {
-        const TANGLED: &str = "depends on too many directions for quadrature";
-        if may_jump(graph, cost, dim) {
-            return Err("may jump, which quadrature cannot follow");
-        }
-        let summands = terms(graph, cost);
-        let written = degrees(graph, &summands);
-        let (low, high): (Vec<Node>, Vec<Node>) = summands.into_iter().partition(|term| written[term] <= 2);
-        let low = graph.sum(low);
-        let quadratic = Quadratic::of(graph, low, dim).ok_or(TANGLED)?;
+    pub fn of(graph: &mut Graph, cost: Node, dim: usize, riccati: &mut Riccati) -> Option<Self> {
+        let (low, high) = quadratic_and_rest(graph, cost);
+        let quadratic = Quadratic::of(graph, low, dim)?;
         // The hump of a double well may be a reward that has no bound by itself, so it stays with its walls if it can.
-        let least = quadratic.hessian().self_adjoint_eigenvalues(Side::Lower).map_or(0.0, |values| values[0]);
-        let together = (least < -ROUNDING * quadratic.hessian().norm_max()).then(|| {
+        let together = (!quadratic.is_convex()).then(|| {
             let none = Quadratic(Mat::zeros(dim + 1, dim + 1));
             Self::with(none, Atomised::of(graph, &[high.as_slice(), &[low]].concat(), dim)?, riccati)
         });
-        together.flatten().or_else(|| Self::with(quadratic, Atomised::of(graph, &high, dim)?, riccati)).ok_or(TANGLED)
+        together.flatten().or_else(|| Self::with(quadratic, Atomised::of(graph, &high, dim)?, riccati))
     }
 
     fn with(quadratic: Quadratic, rest: Atomised, riccati: &mut Riccati) -> Option<Self> {
@@ -96,7 +87,8 @@ impl Decomposition {
             let variables: Vec<Node> = (0..atoms[0].dim()).map(|index| graph.var(index)).collect();
             let nodes: Vec<Node> = atoms.iter().map(|atom| atom.to_node(&mut graph, &variables)).collect();
             let terms = graph.import(&rest.graph, &roots, |atom| nodes[used.partition_point(|&other| other < atom)]);
-            Some(Part { forms, is_radial, cost: graph.sum(terms), graph })
+            let cost = graph.sum(terms);
+            (!(is_radial && may_jump(&mut graph, cost))).then_some(Part { forms, is_radial, graph, cost })
         };
         let groups = group_by(members.iter().map(|&atom| sets.find(atom)));
         let parts = groups.into_iter().map(part).collect::<Option<_>>()?;
@@ -193,11 +185,10 @@ fn is_round(spread: &Mat<f64>) -> bool {
     (spread - round).norm_max() <= ROUNDING * spread[(0, 0)]
 }
 
-/// False only if the branches of every choice meet where it switches. Quadrature takes the control from the slopes of
-/// g at its nodes, and those say nothing of a jump.
-fn may_jump(graph: &mut Graph, root: Node, dim: usize) -> bool {
-    let mut draws = stream(0, 0);
-    let points: Vec<Vec<f64>> = (0..3).map(|_| (0..dim).map(|_| normal(&mut draws)).collect()).collect();
+/// For a function of |z|², false only if the branches of every choice meet where it switches. A radial rule takes the
+/// control from the slopes at its nodes, and those say nothing of a jump.
+fn may_jump(graph: &mut Graph, root: Node) -> bool {
+    let points = [[0.371], [1.913], [7.507]];
     graph.reachable(&[root]).into_iter().any(|node| match *graph.expr(node) {
         Expr::Call(Func::Floor, _) => true,
         // As in x / abs(x).

@@ -2,7 +2,7 @@
 
 use faer::Side;
 
-use super::quadratic::{Quadratic, degrees};
+use super::quadratic::{Quadratic, quadratic_and_rest};
 use crate::solve::blocks::terms;
 use crate::symbolic::{Expr, Func, Graph, Node, Rational};
 
@@ -82,9 +82,7 @@ fn opened(graph: &mut Graph, cost: Node, beta: f64, dim: usize, most: usize) -> 
         let Some(cost) = open.pop() else {
             return found.into_iter().map(|cost| Quadratic::of(graph, cost, dim)).collect();
         };
-        let summands = terms(graph, cost);
-        let degrees = degrees(graph, &summands);
-        let others = summands.into_iter().filter(|term| degrees[term] > 2).map(|term| weighted(graph, term));
+        let others = quadratic_and_rest(graph, cost).1.into_iter().map(|term| weighted(graph, term));
         // The latest node is the outermost. Opening it cancels those that a nested logsumexp subtracts.
         match others.collect::<Option<Vec<_>>>()?.into_iter().max_by_key(|(_, logarithm)| *logarithm) {
             None => found.push(cost),

@@ -12,6 +12,7 @@ mod quadrature;
 mod regulator;
 mod riccati;
 mod rule;
+mod runaway;
 
 pub(super) use closed::closed_form;
 pub(super) use quadrature::by_quadrature;

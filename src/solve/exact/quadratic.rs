@@ -1,12 +1,13 @@
 //! Recognises formulas of degree at most two, however they are written.
 
-use faer::{Col, Mat, MatRef};
+use faer::{Col, Mat, MatRef, Side};
 use rustc_hash::FxHashMap;
 
 use crate::kernel::Kernel;
 use crate::model::Start;
 use crate::numeric::Batch;
 use crate::policy::{Builder, Value};
+use crate::solve::blocks::terms;
 use crate::symbolic::polynomial::Polynomial;
 use crate::symbolic::{Expr, Graph, Node, rational};
 
@@ -42,6 +43,11 @@ impl Quadratic {
         self.0.get(..self.dim(), ..self.dim())
     }
 
+    pub fn is_convex(&self) -> bool {
+        let floor = -1e-12 * self.hessian().norm_max();
+        self.hessian().self_adjoint_eigenvalues(Side::Lower).is_ok_and(|values| values[0] >= floor)
+    }
+
     /// The gradient at the origin.
     pub fn slope(&self) -> Col<f64> {
         self.0.get(..self.dim(), self.dim()).to_owned()
@@ -75,6 +81,14 @@ impl Quadratic {
         let rows: Vec<_> = (0..augmented.len()).map(row).collect();
         graph.dot(rows)
     }
+}
+
+/// The sum of the terms of degree at most two, and the other terms.
+pub(super) fn quadratic_and_rest(graph: &mut Graph, root: Node) -> (Node, Vec<Node>) {
+    let summands = terms(graph, root);
+    let written = degrees(graph, &summands);
+    let (low, high): (Vec<Node>, Vec<Node>) = summands.into_iter().partition(|term| written[term] <= 2);
+    (graph.sum(low), high)
 }
 
 /// x̃, the state with a 1 after it.

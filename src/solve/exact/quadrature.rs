@@ -36,11 +36,10 @@ pub(in crate::solve) fn by_quadrature(
     monitor: &Monitor,
 ) -> Result<Found, Error> {
     let (dim, beta, mut riccati) = (problem.dim(), problem.beta, Riccati::new(regulator, horizon, monitor));
-    let Decomposition { quadratic, parts } =
-        match Decomposition::of(&mut problem.graph.clone(), problem.terminal_cost, dim, &mut riccati) {
-            Ok(found) => found,
-            Err(obstacle) => return Ok(Err(format!("g {obstacle}"))),
-        };
+    let found = Decomposition::of(&mut problem.graph.clone(), problem.terminal_cost, dim, &mut riccati);
+    let Some(Decomposition { quadratic, parts }) = found else {
+        return Ok(Err("g varies in too many directions for quadrature".into()));
+    };
     let rows = ranges(0, parts.iter().map(|part| part.forms.nrows()));
     let watched = parts
         .iter()

@@ -6,12 +6,14 @@ use super::directions::Part;
 use crate::policy::{Builder, Matrix, Value};
 use crate::solve::average::lattice;
 use crate::symbolic::rational::ratio;
-use crate::symbolic::{Func, Graph, Node};
+use crate::symbolic::{Expr, Func, Graph, Node};
 
 /// A point counts as extrapolated once the outermost nodes carry this share of the integral.
 const RIM_SHARE: f64 = 1e-3;
 /// Keeps the roots of a variance and of a squared distance differentiable at zero.
 const TINY: f64 = 1e-30;
+/// Fixed nodes give the control as a difference over one deviation, which must stay well above rounding.
+const LEAST_ANCHORED_VARIANCE: f64 = 1e-14;
 
 /// A lattice in a ball, in units of the deviation.
 #[derive(Clone, Copy)]
@@ -28,6 +30,13 @@ impl Part {
     pub fn spread_entries(&self) -> Vec<(usize, usize)> {
         let size = if self.is_radial { 1 } else { self.forms.nrows() };
         (0..size).flat_map(|i| (0..=i).map(move |j| (i, j))).collect()
+    }
+
+    fn is_smooth(&self) -> bool {
+        let is_rough = |&node: &Node| {
+            matches!(self.graph.expr(node), Expr::Select { .. } | Expr::Call(Func::Abs | Func::Floor, _))
+        };
+        !self.graph.reachable(&[self.cost]).iter().any(is_rough)
     }
 
     /// The dimension of its integral.
@@ -71,15 +80,20 @@ impl Rule {
     pub fn write(self, builder: &mut Builder, part: &Part, beta: f64, mean: Value, spread: Value) -> (Value, Value) {
         let nodes = self.nodes(part);
         let variance = builder.scale(spread, 1.0 / beta);
-        let arguments = if part.is_radial {
-            vec![squared_distances(builder, &nodes, mean, variance)]
+        let logs = builder.constant(&nodes.iter().map(|(_, depth)| -0.5 * depth).collect::<Vec<_>>());
+        let (arguments, logs) = if part.is_radial {
+            (vec![squared_distances(builder, &nodes, mean, variance)], logs)
+        } else if part.is_smooth() {
+            let factor = cholesky(builder, builder.width(mean), variance, TINY);
+            (positions(builder, &nodes, mean, factor), logs)
         } else {
-            positions(builder, &nodes, mean, variance)
+            let factor = cholesky(builder, builder.width(mean), variance, LEAST_ANCHORED_VARIANCE);
+            let (anchor, offset) = self.anchor(builder, mean, factor);
+            let tilts = builder.linear(Matrix::from_fn(nodes.len(), part.rank(), |node, j| nodes[node].0[j]), offset);
+            (positions(builder, &nodes, anchor, factor), builder.add(logs, tilts))
         };
         let costs = builder.elementwise(&arguments, |graph, z| graph.import(&part.graph, &[part.cost], |i| z[i])[0]);
-        let total: f64 = nodes.iter().map(|(_, depth)| (-0.5 * depth).exp()).sum();
-        let logs = builder.constant(&nodes.iter().map(|(_, depth)| -0.5 * depth - total.ln()).collect::<Vec<_>>());
-        let exponents = builder.scale(costs, -beta);
+        let (exponents, total) = (builder.scale(costs, -beta), builder.logsumexp(logs));
         let exponents = builder.add(exponents, logs);
         let whole = builder.logsumexp(exponents);
         let inner = (self.radius - self.step.max(0.5)).powi(2);
@@ -87,23 +101,58 @@ impl Rule {
             builder.gather(exponents, &(0..nodes.len()).filter(|&node| nodes[node].1 >= inner).collect::<Vec<_>>());
         let rim = builder.logsumexp(rim);
         let share = builder.sub(rim, whole);
-        (builder.scale(whole, -1.0 / beta), builder.shift(share, -RIM_SHARE.ln()))
+        let log_mean = builder.sub(whole, total);
+        (builder.scale(log_mean, -1.0 / beta), builder.shift(share, -RIM_SHARE.ln()))
+    }
+
+    /// The point nearest `mean` of a lattice that is fixed in space, and the way from there to `mean` in deviations.
+    ///
+    /// Nodes that move with μ take the control from the cost's slopes, which serve a kink badly and miss a jump. Fixed
+    /// nodes take it from their weights.
+    fn anchor(self, builder: &mut Builder, mean: Value, factor: Value) -> (Value, Value) {
+        let (dim, mut graph) = (builder.width(mean), Graph::new());
+        let inputs: Vec<Node> = (0..dim + first(dim)).map(|index| graph.var(index)).collect();
+        let [step, half] = [self.step, 0.5].map(|number| graph.number(number));
+        let (mut white, mut snapped, mut anchors, mut offsets) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for i in 0..dim {
+            let row = &inputs[dim + first(i)..][..=i];
+            let known = graph.dot(row.iter().copied().zip(white.iter().copied()));
+            let rest = graph.sub(inputs[i], known);
+            white.push(graph.div(rest, row[i]));
+            let steps = graph.div(white[i], step);
+            let steps = graph.add(steps, half);
+            let steps = graph.call(Func::Floor, steps);
+            snapped.push(graph.mul(steps, step));
+            anchors.push(graph.dot(row.iter().copied().zip(snapped.iter().copied())));
+            offsets.push(graph.sub(white[i], snapped[i]));
+        }
+        let input = builder.concat(&[mean, factor]);
+        (builder.formula(&graph, &anchors, input), builder.formula(&graph, &offsets, input))
     }
 }
 
-/// Each coordinate of z at every node.
-fn positions(builder: &mut Builder, nodes: &[Point], mean: Value, covariance: Value) -> Vec<Value> {
-    let (dim, mut graph, mut factor) = (builder.width(mean), Graph::new(), Vec::<Node>::new());
-    let first = |row: usize| row * (row + 1) / 2;
+/// Where a row of a lower triangle starts among its entries.
+fn first(row: usize) -> usize {
+    row * (row + 1) / 2
+}
+
+/// The lower triangle of the Cholesky factor, with `floor` added to the square of each pivot.
+fn cholesky(builder: &mut Builder, dim: usize, covariance: Value, floor: f64) -> Value {
+    let (mut graph, mut factor) = (Graph::new(), Vec::<Node>::new());
     for (i, j) in (0..dim).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-        let (entry, known) =
-            (graph.var(first(i) + j), graph.dot((0..j).map(|k| (factor[first(i) + k], factor[first(j) + k]))));
+        let known = graph.dot((0..j).map(|k| (factor[first(i) + k], factor[first(j) + k])));
+        let entry = graph.var(first(i) + j);
         let rest = graph.sub(entry, known);
-        factor.push(if i == j { safe_root(&mut graph, rest) } else { graph.div(rest, factor[first(j) + j]) });
+        factor.push(if i == j { safe_root(&mut graph, rest, floor) } else { graph.div(rest, factor[first(j) + j]) });
     }
-    let cholesky = builder.formula(&graph, &factor, covariance);
+    builder.formula(&graph, &factor, covariance)
+}
+
+/// Each coordinate of z at every node.
+fn positions(builder: &mut Builder, nodes: &[Point], mean: Value, factor: Value) -> Vec<Value> {
+    let dim = builder.width(mean);
     let coordinate = |i: usize| {
-        let row = builder.gather(cholesky, &(first(i)..=first(i) + i).collect::<Vec<_>>());
+        let row = builder.gather(factor, &(first(i)..=first(i) + i).collect::<Vec<_>>());
         let offsets = builder.linear(Matrix::from_fn(nodes.len(), i + 1, |node, j| nodes[node].0[j]), row);
         let centre = builder.gather(mean, &[i]);
         builder.add(centre, offsets)
@@ -115,7 +164,7 @@ fn positions(builder: &mut Builder, nodes: &[Point], mean: Value, covariance: Va
 fn squared_distances(builder: &mut Builder, nodes: &[Point], mean: Value, variance: Value) -> Value {
     let square = builder.dot(mean, mean);
     let [distance, deviation] =
-        [square, variance].map(|value| builder.elementwise(&[value], |graph, x| safe_root(graph, x[0])));
+        [square, variance].map(|value| builder.elementwise(&[value], |graph, x| safe_root(graph, x[0], TINY)));
     let variance = builder.mul(deviation, deviation);
     let [along, across] = [(0, deviation), (1, variance)]
         .map(|(axis, unit)| builder.linear(Matrix::from_fn(nodes.len(), 1, |node, _| nodes[node].0[axis]), unit));
@@ -124,8 +173,8 @@ fn squared_distances(builder: &mut Builder, nodes: &[Point], mean: Value, varian
     builder.add(along, across)
 }
 
-fn safe_root(graph: &mut Graph, square: Node) -> Node {
-    let (size, tiny) = (graph.call(Func::Abs, square), graph.number(TINY));
+fn safe_root(graph: &mut Graph, square: Node, floor: f64) -> Node {
+    let (size, tiny) = (graph.call(Func::Abs, square), graph.number(floor));
     let raised = graph.add(size, tiny);
     graph.pow(raised, ratio(1, 2))
 }
