@@ -12,6 +12,9 @@ pub(super) const ASKED: &str = "it was asked for";
 /// Training does not get below this error, so it is not tried where another method has.
 const BEYOND_TRAINING: f64 = 1e-6;
 
+/// The share of a time limit that a grid may take, so that another method has some left if it fails.
+const GRID_SHARE: f64 = 0.7;
+
 /// How far a block has got without training.
 pub(super) struct Attempt {
     regime: Regime,
@@ -44,7 +47,10 @@ impl Attempt {
         for other in others.into_iter().filter(|&other| method == Method::Auto || method == other) {
             match (other, &regulator, problem.horizon) {
                 _ if attempt.is_settled => {}
-                (Method::Grid, ..) => attempt.offer(by_grid(problem, regime, options, monitor)?, options),
+                (Method::Grid, ..) => {
+                    let monitor = monitor.part(if method == Method::Auto { GRID_SHARE } else { 1.0 });
+                    attempt.offer(by_grid(problem, regime, options, &monitor)?, options);
+                }
                 (_, Some(Ok(regulator)), Some(horizon)) => {
                     attempt.offer(exact::by_quadrature(regulator, problem, horizon, options, monitor)?, options);
                 }

@@ -13,7 +13,7 @@ use super::directions::{Decomposition, Part, all_forms};
 use super::quadratic::{augmented, entries};
 use super::regulator::Regulator;
 use super::riccati::{Course, Riccati, Span};
-use super::rule::Rule;
+use super::rule::{REFINEMENT, Rule};
 use super::{Found, outcome};
 use crate::diagnostic::{Error, counted};
 use crate::model::Problem;
@@ -26,6 +26,8 @@ use crate::solve::{Monitor, Options};
 const PATHS: usize = 48;
 /// Visits to nodes that are worth spending on the cost from a random start.
 const START_WORK: usize = 30_000_000;
+/// Nodes that are worth spending on the cost from a fixed start.
+const START_NODES: usize = 30_000;
 
 /// The solution, if g falls apart into integrals of few dimensions.
 pub(in crate::solve) fn by_quadrature(
@@ -155,13 +157,23 @@ impl Integral<'_> {
                 rule = next;
                 continue;
             }
-            let mean = |program| mean_over(program, &self.mean, self.scatter.as_ref(), START_WORK / nodes);
-            let (own, finer, wider) = (mean(&programs[0])?, mean(&programs[1])?, mean(&programs[2])?);
-            let [by_step, by_radius] = [finer, wider].map(|other| other.estimate - own.estimate);
-            let rounding = (self.course.error + 1e-14) * (own.estimate.abs() + effort + 1.0 / self.beta);
-            let cost = finer + Estimate::new(by_radius, by_step.abs().max(ripple) + by_radius.abs() + rounding);
-            return Ok(Fit { rule, cost, excess, effort });
+            let rounding = (self.course.error + 1e-14) * (effort + 1.0 / self.beta);
+            return Ok(Fit { rule, cost: self.cost(rule, ripple)?.widened(rounding), excess, effort });
         }
+    }
+
+    /// The mean of W at the start. `ripple` is what refining `rule` changes in a value, and falls at least as the step.
+    fn cost(&self, mut rule: Rule, mut ripple: f64) -> Result<Estimate, Error> {
+        // A single point can afford a far finer rule than the policy.
+        while self.scatter.ncols() == 0 && ripple > 1e-10 && rule.nodes(self.part).len() < START_NODES {
+            (rule, ripple) = (rule.finer(), ripple / REFINEMENT);
+        }
+        let budget = START_WORK / rule.finer().nodes(self.part).len();
+        let mean = |rule| mean_over(&self.program(rule), &self.mean, self.scatter.as_ref(), budget);
+        let (own, finer, wider) = (mean(rule)?, mean(rule.finer())?, mean(rule.wider())?);
+        let [by_step, by_radius] = [finer, wider].map(|other| other.estimate - own.estimate);
+        let rounding = (self.course.error + 1e-14) * own.estimate.abs();
+        Ok(finer + Estimate::new(by_radius, by_step.abs().max(ripple) + by_radius.abs() + rounding))
     }
 
     /// The radius that holds the integral from the start. Refinement alone would miss a deep reward far away.

@@ -8,6 +8,8 @@ use crate::solve::average::lattice;
 use crate::symbolic::rational::ratio;
 use crate::symbolic::{Expr, Func, Graph, Node};
 
+/// The ratio of one rule's step to that of the next.
+pub(super) const REFINEMENT: f64 = 1.5;
 /// A point counts as extrapolated once the outermost nodes carry this share of the integral.
 const RIM_SHARE: f64 = 1e-3;
 /// Keeps the roots of a variance and of a squared distance differentiable at zero.
@@ -47,7 +49,7 @@ impl Part {
 
 impl Rule {
     pub fn finer(self) -> Self {
-        Self { step: self.step / 1.5, ..self }
+        Self { step: self.step / REFINEMENT, ..self }
     }
 
     pub fn wider(self) -> Self {
