@@ -13,6 +13,8 @@ use crate::numeric::Estimate;
 use crate::symbolic::Node;
 
 const MOST_DOUBLINGS: usize = 14;
+/// Paths of more steps than this take a good share of the time.
+const LONG_PATH: usize = 500;
 
 /// Where the paths that train and measure a ground state begin, and how long they are.
 pub struct Ground {
@@ -22,8 +24,10 @@ pub struct Ground {
     pub settled: Vec<Vec<Row>>,
     /// Points to which the terminal cost leads, where the long-run control should hold too.
     pub destinations: Pool,
-    /// Whether the last paths from the start ended like the settled ones.
-    pub mixed: bool,
+    /// How far the last paths from the start ended from the settled ones, against what chance allows.
+    apart: f64,
+    /// The steps that they took.
+    steps: usize,
 }
 
 /// The ground state's measure is that of a unit of time in the stationary process.
@@ -45,7 +49,12 @@ pub fn blank(problem: &Problem, known: Node) -> Result<Network, Error> {
 
 impl Ground {
     pub fn new(duration: f64) -> Self {
-        Ground { duration, settled: Vec::new(), destinations: Pool::default(), mixed: false }
+        Ground { duration, settled: Vec::new(), destinations: Pool::default(), apart: f64::INFINITY, steps: 0 }
+    }
+
+    /// Whether the last paths from the start ended like the settled ones.
+    pub fn mixed(&self) -> bool {
+        self.apart <= 1.0
     }
 
     /// Steps backward in time from a value of zero, ever further, until the control stops changing. This reaches
@@ -53,23 +62,45 @@ impl Ground {
     pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
         let (mut iterate, mut pool, mut calm, mut mixed) = (Iterate::first(blank), Pool::default(), 0, 0);
         for _ in 0..MOST_DOUBLINGS {
-            let size = Size::new(2 * batch_size(iterate.network.design.size()), 4);
+            let size = Size::new(
+                2 * batch_size(iterate.network.design.size()),
+                if self.steps < LONG_PATH / 2 { 6 } else { 4 },
+            );
             pool = self.survey(training, &iterate.network, size, &pool).pool;
             if pool.count(Role::Measured) == 0 || training.monitor.should_stop() {
                 break;
             }
             iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 2.0 / self.duration, &mut pool)?;
-            (calm, mixed) = (calm + usize::from(iterate.change < 0.02), if self.mixed { mixed + 1 } else { 0 });
+            (calm, mixed) = (
+                calm + usize::from(iterate.change < 0.02),
+                if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 },
+            );
             if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!("        H={} mixed {}", self.duration, self.mixed);
+                eprintln!("        H={} mixed {}", self.duration, self.mixed());
             }
-            if (iterate.change < 0.02 && self.mixed) || calm > 3 || mixed > 3 {
+            if (iterate.change < 0.02 && self.mixed()) || calm > 3 || mixed > 3 {
                 self.duration /= if mixed > 2 { 2.0 } else { 1.0 };
                 break;
             }
-            self.duration *= 2.0;
+            self.duration *= if iterate.change > 0.05 && iterate.is_slight(training.dynamics.beta, self.duration) {
+                4.0
+            } else {
+                2.0
+            };
+        }
+        // Doubling overshoots, and every later survey would pay for it.
+        while self.mixed() && self.steps > LONG_PATH && !training.monitor.should_stop() {
+            let (earlier, size) = (self.duration, Size { crowds: [6, 0, 0, 0], points: 0.0 });
+            self.duration *= 0.6;
+            self.survey(training, &iterate.network, size, &pool);
+            self.duration = if self.mixed() { self.duration } else { earlier };
         }
         Ok((iterate, pool))
+    }
+
+    /// How long settled paths run to give fresh points.
+    pub fn sampling(&self) -> f64 {
+        self.duration * (0.5 * LONG_PATH as f64 / self.steps as f64).clamp(0.25, 1.0)
     }
 
     /// Finds the duration for a network that needs no training.
@@ -78,7 +109,7 @@ impl Ground {
         for round in 0..MOST_DOUBLINGS {
             self.duration *= 2.0;
             pool = self.survey(training, network, Size::new(batch_size(0), 4), &pool).pool;
-            if round > 1 && self.mixed {
+            if round > 1 && self.mixed() {
                 break;
             }
         }
@@ -86,25 +117,50 @@ impl Ground {
     }
 }
 
-/// Whether two groups of paths ended with about the same mean and spread in every feature.
-fn ended_alike(network: &Network, groups: [&[Crowd]; 2]) -> bool {
+/// How far two groups of paths ended apart in the mean or spread of any feature. Chance alone seldom exceeds 1.
+fn ended_apart(network: &Network, groups: [&[Crowd]; 2]) -> f64 {
     let features = network.blueprint.structure.relevant();
     let [a, b] = groups.map(|crowds| feature_values(network, &features, crowds.iter().map(|crowd| &crowd.state)));
     let allowed = 2.4 + 0.4 * (features.len() as f64).ln();
-    let alike = |[a, b]: [Estimate; 2]| (a.estimate - b.estimate).abs() <= allowed * a.error.hypot(b.error);
-    (0..features.len()).all(|feature| {
+    let apart = |[a, b]: [Estimate; 2]| (a.estimate - b.estimate).abs() / (allowed * a.error.hypot(b.error));
+    let of_feature = |feature: usize| {
         let values = [a.coordinate(feature), b.coordinate(feature)];
         let means = values.map(Estimate::mean_of);
         let spread = |values: &[f64]| {
             Estimate::mean_of(&values.iter().map(|x| (x - means[1].estimate).abs()).collect::<Vec<_>>())
         };
-        alike(means) && alike(values.map(spread))
+        apart(means).max(apart(values.map(spread)))
+    };
+    (0..features.len()).map(of_feature).fold(0.0, f64::max)
+}
+
+/// Whether paths remember where they were, and have spread since, as in a diffusion that has met no bound yet.
+fn still_spreading(network: &Network, before: &[Vec<Row>], after: &[Crowd]) -> bool {
+    let features = network.blueprint.structure.relevant();
+    let (before, after) = (
+        feature_values(network, &features, before),
+        feature_values(network, &features, after.iter().map(|crowd| &crowd.state)),
+    );
+    (0..features.len()).any(|feature| {
+        let [a, b] = [&before, &after].map(|values| {
+            let mean = Estimate::mean_of(values.coordinate(feature)).estimate;
+            values.coordinate(feature).iter().map(|value| value - mean).collect::<Vec<_>>()
+        });
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        dot(&b, &b) > 1.4 * dot(&a, &a) && dot(&a, &b) >= 0.3 * (dot(&a, &a) * dot(&b, &b)).sqrt()
     })
 }
 
 impl Stage for Ground {
     const NAME: &'static str = "ground state";
     type Details = ();
+
+    /// On too short paths the equation has a solution for every cost rate, so a small residual would prove nothing.
+    fn revise(&mut self, _: &mut Training, network: &Network, _: &mut Survey<()>) -> Result<Option<Network>, Error> {
+        let unsettled = self.apart > 2.0 && self.steps < 5 * LONG_PATH;
+        self.duration *= if unsettled { 2.0 } else { 1.0 };
+        Ok(unsettled.then(|| network.clone()))
+    }
 
     fn survey(&mut self, training: &mut Training, network: &Network, size: Size, earlier: &Pool) -> Survey<()> {
         let (beta, measured) = (training.dynamics.beta, size.crowds[0]);
@@ -128,10 +184,14 @@ impl Stage for Ground {
                 .for_each(|(state, start)| state[..start.len() / 2].copy_from_slice(&start[..start.len() / 2]));
         }
         crowds.extend(training.explorers(size, earlier));
+        let before: Vec<_> = crowds[starting + diverted..measured].iter().map(|crowd| crowd.state.clone()).collect();
         training.advance(&mut crowds, network, self.duration, Some(size));
         let (from_start, rest) = crowds[..measured].split_at(starting);
         let (from_destinations, settled) = rest.split_at(diverted);
-        self.mixed = ended_alike(network, [from_start, settled]);
+        (self.apart, self.steps) = (ended_apart(network, [from_start, settled]), crowds[0].steps);
+        if still_spreading(network, &before, settled) {
+            self.apart = self.apart.max(1.5);
+        }
         self.settled =
             settled.iter().filter(|crowd| !crowd.lost.contains(&true)).map(|crowd| crowd.state.clone()).collect();
         let measure = Measure::of(settled, beta);

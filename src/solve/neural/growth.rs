@@ -30,6 +30,11 @@ pub struct Iterate {
 }
 
 impl Iterate {
+    /// Whether the change of the control hardly alters paths of this duration.
+    pub fn is_slight(&self, beta: f64, duration: f64) -> bool {
+        beta * duration * self.change * self.effort < super::knob("SLIGHT", 0.02)
+    }
+
     pub fn first(network: &Network) -> Self {
         Iterate { network: network.clone(), level: 0, loss: 0.0, effort: 0.0, change: 1.0 }
     }
@@ -61,11 +66,10 @@ impl Training<'_> {
         &mut self,
         network: &Network,
         level: usize,
-        clock: Clock,
         anchor: Option<Anchor>,
         pool: &mut Pool,
     ) -> Result<Network, Error> {
-        let (old, mut plan) = (network.design.with_clock(clock), plan(network, level, clock));
+        let (old, mut plan) = ((*network.design).clone(), plan(network, level, network.design.clock));
         let had = |design: &Design, index: usize| design.families.get(index).map_or(0, |family| family.inner.len());
         let wanted = self.planted(network, &old, &plan, 1.0, pool);
         let added = |index: usize| had(&wanted, index) - had(&old, index);
@@ -89,6 +93,35 @@ impl Training<'_> {
                 chosen.map(|unit| (family.inner[unit].clone(), family.outer[unit].clone())).unzip();
         }
         crowded.with_design(design)
+    }
+
+    /// A larger network and its level: with more functions of time if a trial shows that they help, and with more
+    /// units unless time alone helps much.
+    pub fn enlarged(&mut self, network: &Network, level: usize, pool: &mut Pool) -> Result<(Network, usize), Error> {
+        let (clock, anchor) = (network.design.clock, Anchor { network, inertia: 0.0 });
+        let (mut best, mut gain) = (network.clone(), 1.0);
+        if clock.is_timed() {
+            let trial = |clock: Clock| {
+                Ok::<_, Error>(self.iterate(
+                    &network.with_design(network.design.with_clock(clock))?,
+                    level,
+                    anchor,
+                    pool,
+                ))
+            };
+            let (same, finer, thinner) =
+                (trial(clock)?, trial(clock.finer().finer())?, trial(clock.finer().finer().thinner())?);
+            if super::knob("DEBUG", 0.0) > 0.0 {
+                eprintln!("        same {:.2e} finer {:.2e} thinner {:.2e}", same.loss, finer.loss, thinner.loss);
+            }
+            let winner = if thinner.loss < finer.loss { thinner } else { finer };
+            gain = same.loss / winner.loss;
+            best = if gain > super::knob("GAIN", 1.1) { winner.network } else { best };
+        }
+        if gain > 2.0 {
+            return Ok((best, level));
+        }
+        Ok((self.grown(&best, level + 1, None, pool)?, level + 1))
     }
 
     /// Fits the linear weights of `network` to one step of policy iteration from the anchor.
@@ -123,7 +156,7 @@ impl Training<'_> {
         for (winner, clock) in old.into_iter().chain(clocks[1..].iter().map(|&clock| (Some(()), clock))) {
             let from = if winner.is_some() { &best.network } else { like };
             let rival = self.iterate(&from.with_design(from.design.with_clock(clock))?, last.level, anchor, pool);
-            best = if rival.loss < best.loss * if winner.is_some() { super::knob("COARSE", 1.5) } else { 1.0 } {
+            best = if rival.loss < best.loss * if winner.is_some() { super::knob("COARSE", 0.9) } else { 1.0 } {
                 rival
             } else {
                 best
@@ -139,7 +172,7 @@ impl Training<'_> {
             }
             let (level, mut network) = (best.level + attempt, best.network);
             if attempt > 0 {
-                network = self.grown(&network, level, network.design.clock, Some(anchor), pool)?;
+                network = self.grown(&network, level, Some(anchor), pool)?;
             }
             let count = batch_size(network.design.size());
             let [train, judge] =

@@ -87,15 +87,16 @@ impl Horizon<'_> {
         while !training.monitor.should_stop() {
             let size = Size::new(2 * batch_size(iterate.network.design.size()), 3);
             pool = self.paths(training, &iterate.network, length, size, &pool).pool;
-            let Clock::Window { layer, .. } = iterate.network.design.clock else {
+            let Clock::Window { layer, degree, .. } = iterate.network.design.clock else {
                 unreachable!("a correction is timed")
             };
             if pool.count(Role::Measured) == 0 {
                 break;
             }
             // The layer may grow with the window, if nothing happens faster.
-            let degree =
-                (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p()).round() as usize;
+            let degree = (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p())
+                .round()
+                .max(degree as f64) as usize;
             let clocks = [layer, 2.0 * layer].map(|layer| Clock::Window { length, layer, degree, pinned });
             iterate = training.warm(&iterate, &blank.design, &clocks, 0.0, &mut pool)?;
             let survey =
@@ -107,7 +108,12 @@ impl Horizon<'_> {
                 );
             }
             let Some(longer) = self.longer(&survey, training.dynamics.beta) else { break };
-            length = longer;
+            let hurried = (4.0 * length).min(self.longest());
+            length = if longer >= 2.0 * length && iterate.is_slight(training.dynamics.beta, length) {
+                hurried
+            } else {
+                longer
+            };
         }
         self.approach = None;
         Ok((iterate, pool))

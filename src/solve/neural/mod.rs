@@ -8,7 +8,7 @@ mod fit;
 mod ground;
 mod growth;
 mod horizon;
-mod modes;
+mod levels;
 mod network;
 #[doc(hidden)]
 pub mod paper;
@@ -69,7 +69,7 @@ pub fn solve_above(
         let lambda0 = state.rate().scaled(problem.eigenvalue(1.0));
         if regime.symmetric && known.is_none() {
             training.report("spectral gap", None);
-            let slowest = modes::slowest(&mut training, &stage, &state, 1)?;
+            let slowest = levels::slowest(&mut training, &stage, &state, 1)?;
             summary.lambda1 = slowest.first().map(|mode| lambda0 + mode.rate.scaled(problem.gap(1.0)));
         }
         (summary.lambda0, summary.loss) = (Some(lambda0), Some(options.loss.unwrap_or_default()));
@@ -124,8 +124,16 @@ fn refuse_unusable(problem: &Problem, regime: Regime, options: &Options) -> Resu
     }
 }
 
-pub fn spectrum(_: &Problem, _: usize, _: &Options, _: &Monitor) -> Result<Spectrum, Error> {
-    Err(Error::unsolvable("the neural method is not available"))
+/// The lowest `count` levels of an endless problem whose drift is a gradient.
+pub fn spectrum(problem: &Problem, count: usize, options: &Options, monitor: &Monitor) -> Result<Spectrum, Error> {
+    let dynamics = Dynamics::new(problem)?;
+    let mut training = Training::new(&dynamics, options.seed, &monitor.part(0.7));
+    let ground = Stages { problem, options, resume: Resume::default() }.ground(&mut training, None, false)?;
+    if !ground.1.rate().estimate.is_finite() || ground.0.settled.is_empty() {
+        return Err(lost_paths());
+    }
+    training.monitor = monitor.clone();
+    levels::spectrum(problem, &mut training, &ground, count, options.tol)
 }
 
 pub(crate) fn cpu() -> f64 {

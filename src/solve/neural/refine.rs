@@ -31,7 +31,8 @@ impl<Details> Survey<Details> {
         Survey { pool: std::mem::take(&mut other.pool), ..self }
     }
 
-    fn bound(&self) -> f64 {
+    /// The error, with its own standard error on top.
+    pub fn bound(&self) -> f64 {
         self.error.estimate + self.error.error
     }
 }
@@ -91,8 +92,8 @@ pub fn confirm<S: Stage>(training: &mut Training, stage: &mut S, trained: &mut T
     let Trained { network, survey, .. } = trained;
     let needed = (survey.measure.paths / LANES) as f64 * (survey.imprecision / goal.precision).powi(2);
     let affordable = MEASURING_WORK / (network.work() * (survey.steps * LANES) as f64);
-    let crowds = needed.max(24.0).min(affordable).clamp(8.0, 256.0);
-    training.fineness = (crowds / affordable).clamp(0.4, 1.0);
+    let crowds = needed.max(0.1 * affordable).min(affordable).clamp(8.0, needed.clamp(24.0, 256.0));
+    training.fineness = (4.0 * crowds / affordable).clamp(0.4, 1.0);
     *survey =
         stage.survey(training, network, Size::new(batch_size(0), crowds as usize), &survey.pool).with_pool_of(survey);
     training.fineness = 1.0;
@@ -114,8 +115,10 @@ pub fn refine<S: Stage>(
     let (mut marquardt, mut best) = (Marquardt::default(), None::<Trained<S::Details>>);
     // The loss's fall over the last round, the rounds at this size, and the best error before each growth.
     let (mut fall, mut age, mut marks) = (f64::INFINITY, 0, Vec::new());
+    let mut steps = 0;
     for round in 0.. {
-        let survey = stage.survey(training, &network, Size::new(pool_size(&network), 6), &pool);
+        let survey =
+            stage.survey(training, &network, Size::new(pool_size(&network), if steps > 500 { 4 } else { 6 }), &pool);
         let mut now = Trained { network, level, survey };
         if goal.is_met(&now) && !training.monitor.should_stop() {
             confirm(training, stage, &mut now, goal);
@@ -146,7 +149,7 @@ pub fn refine<S: Stage>(
             best.take_if(|best| best.survey.bound() <= now.survey.bound()),
         );
         let leading = best.insert(leading.unwrap_or_else(|| now.clone())).survey.bound();
-        let steps = now.survey.steps;
+        steps = now.survey.steps;
         (network, pool) = (now.network, now.survey.pool);
         if training.monitor.should_stop() || round == MOST_ROUNDS || pool.count(Role::Measured) == 0 {
             break;
@@ -156,11 +159,12 @@ pub fn refine<S: Stage>(
         } else if age > 0 && fall.powf(super::knob("PATIENCE", 3.0)) < distance.max(1.5) && fall < 3.0 {
             marks.push(leading);
             let stalled = matches!(marks[..], [.., old, _, _, new] if new > super::knob("STALL", 0.6) * old);
-            let grown = training.grown(&network, level + 1, network.design.clock.finer(), None, &mut pool)?;
             if stalled {
                 break;
-            } else if grown.design.size() <= MOST_WEIGHTS {
-                (network, level, age) = (grown, level + 1, 0);
+            }
+            let grown = training.enlarged(&network, level, &mut pool)?;
+            if grown.0.design.size() <= MOST_WEIGHTS {
+                ((network, level), age) = (grown, 0);
                 marquardt.damping = marquardt.damping.min(super::knob("DAMP", 1e-5));
             }
         }

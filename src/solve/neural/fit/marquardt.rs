@@ -1,5 +1,7 @@
 //! Levenberg–Marquardt steps, each judged on points that it was not fitted to.
 
+use std::sync::OnceLock;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::{Col, Mat, Par};
@@ -7,6 +9,8 @@ use rayon::prelude::*;
 
 use super::gram_matrix;
 use crate::solve::neural::network::{LANES, Network, Row};
+
+const KEPT_BYTES: usize = 200 << 20;
 
 /// A sum of squares, in parts of [`LANES`] residuals.
 pub trait Squares: Sync {
@@ -32,6 +36,8 @@ struct Normal {
     gram: Mat<f64>,
     /// What damping of 1 adds to the diagonal.
     scales: Vec<f64>,
+    /// J by parts, if it is small enough to keep.
+    jacobian: Vec<OnceLock<Vec<Row>>>,
 }
 
 /// The Cholesky factor of a damped [`Normal`].
@@ -39,21 +45,30 @@ struct Factor(Mat<f64>);
 
 impl Normal {
     fn new(squares: &impl Squares, network: &Network, width: usize) -> Self {
+        let kept = if width == network.design.size() {
+            squares.parts().min(KEPT_BYTES / (width * size_of::<Row>()))
+        } else {
+            0
+        };
+        let jacobian = vec![OnceLock::new(); kept];
         let gram = gram_matrix(width + 1, squares.parts(), |part| {
             let (residuals, mut columns) = squares.linearised(network, part);
             columns.truncate(width);
+            jacobian.get(part).map(|kept| kept.set(columns.clone()));
             columns.push(residuals);
             columns
         });
         let mut scales = Vec::with_capacity(width);
         for group in network.design.groups().into_iter().filter(|group| group.end <= width) {
             let mean = group.clone().map(|index| gram[(index, index)]).sum::<f64>() / group.len() as f64;
-            let own = crate::solve::neural::knob("OWN", 1.0);
+            use crate::solve::neural::knob;
+            let (inner, loss) = (group.start >= network.design.linear_size(), gram[(width, width)]);
             scales.extend(group.map(|index| {
-                (mean + 1e-200).powf(1.0 - own) * (gram[(index, index)] + 1e-3 * mean + 1e-200).powf(own)
+                let own = gram[(index, index)] + 1e-3 * mean + 1e-200;
+                if inner { own.powf(1.0 - knob("G", 0.0)) * loss.powf(knob("G", 0.0)) * knob("INN", 0.2) } else { own }
             }));
         }
-        Normal { gram, scales }
+        Normal { gram, scales, jacobian }
     }
 
     /// The step, unless rounding has made the matrix indefinite.
@@ -98,11 +113,16 @@ fn judged_parts(judge: &impl Squares) -> usize {
 pub fn solve_linear<S: Squares>(network: &Network, train: &S, judge: &S) -> Network {
     let normal = Normal::new(train, network, network.design.linear_size());
     let attempt = |&damping: &f64| Some(stepped(network, &normal.solve(damping)?.1));
-    let fits = [1e-3, 1e-5, 1e-7, 1e-10].par_iter().filter_map(attempt).collect::<Vec<_>>();
+    let fits = [1e-3, 1e-5, 1e-7, 1e-10][..crate::solve::neural::knob("NLIN", 4.0) as usize]
+        .par_iter()
+        .filter_map(attempt)
+        .collect::<Vec<_>>();
     let judged = |fit: Network| (judge.loss(&fit, judged_parts(judge)), fit);
     let fits: Vec<_> = [network.clone()].into_iter().chain(fits).map(judged).collect();
     let least = fits.iter().fold(f64::INFINITY, |least, fit| least.min(fit.0));
-    fits.into_iter().find(|fit| fit.0 <= 1.5 * least).map_or(network.clone(), |(_, fit)| fit)
+    fits.into_iter()
+        .find(|fit| fit.0 <= crate::solve::neural::knob("LSLACK", 1.5) * least)
+        .map_or(network.clone(), |(_, fit)| fit)
 }
 
 pub struct Marquardt {
@@ -124,12 +144,12 @@ impl Marquardt {
         let (mut normal, parts) = (Normal::new(train, network, network.design.size()), judged_parts(judge));
         let width = normal.scales.len();
         let earlier =
-            self.memory.take().filter(|memory| memory.nrows() == width).map(|memory| memory * knob("MOM", 0.0));
+            self.memory.take().filter(|memory| memory.nrows() == width).map(|memory| memory * knob("MOM", 0.5));
         if let Some(earlier) = &earlier {
             let mut own = normal.gram.submatrix_mut(0, 0, width, width);
             own += earlier;
         }
-        if knob("MOM", 0.0) > 0.0 {
+        if knob("MOM", 0.5) > 0.0 {
             self.memory = Some(normal.gram.submatrix(0, 0, width, width).to_owned());
         }
         // Weight decay: a share of the loss.
@@ -163,7 +183,7 @@ impl Marquardt {
             for _ in 0..knob("CHORD", 1.0) as usize {
                 let straight: Vec<Network> = steps.iter().map(|step| stepped(network, step)).collect();
                 for (((damping, (factor, _)), step), mut gradient) in
-                    solved.iter().zip(&mut steps).zip(chord_gradients(train, network, &straight))
+                    solved.iter().zip(&mut steps).zip(chord_gradients(&normal, train, network, &straight))
                 {
                     for i in 0..width {
                         gradient[i] += if inner.contains(&i) { trust * step[i] } else { 0.0 }
@@ -198,21 +218,23 @@ impl Marquardt {
                 }
             }
             if let (loss, Some((damping, better))) = best {
-                self.damping = damping.clamp(1e-14, knob("TOP", 1e-2));
+                self.damping = damping.clamp(1e-14, knob("TOP", 1e-1));
                 return (better, loss / before);
             }
             self.damping = (self.damping * knob("JUMP", 30.0)).min(1e2);
         }
-        self.damping /= knob("JUMP", 30.0).powi(3);
+        self.damping = (self.damping / 100.0).min(0.01);
         (network.clone(), 1.0)
     }
 }
 
 /// The old Jacobian's product with the residuals after each step. Solving for it with the old factor bends the step
 /// along the curved valley in which a network's loss lies, at a small share of the cost of a new Jacobian.
-fn chord_gradients(train: &impl Squares, network: &Network, stepped: &[Network]) -> Vec<Col<f64>> {
+fn chord_gradients(normal: &Normal, train: &impl Squares, network: &Network, stepped: &[Network]) -> Vec<Col<f64>> {
     let of_part = |part: usize| {
-        let columns = train.linearised(network, part).1;
+        let kept = normal.jacobian.get(part).and_then(OnceLock::get);
+        let columns =
+            kept.map_or_else(|| std::borrow::Cow::Owned(train.linearised(network, part).1), std::borrow::Cow::Borrowed);
         let columns = faer::MatRef::from_column_major_slice(columns.as_flattened(), LANES, columns.len());
         let residuals: Vec<Row> = stepped.iter().map(|stepped| train.residuals(stepped, part)).collect();
         let mut product = Mat::zeros(columns.ncols(), stepped.len());

@@ -55,7 +55,15 @@ impl Clock {
     /// The same with one more function of time.
     pub fn finer(mut self) -> Self {
         if let Clock::Window { degree, .. } = &mut self {
-            *degree += crate::solve::neural::knob("DSTEP", 1.0) as usize;
+            *degree += 1;
+        }
+        self
+    }
+
+    /// The same with its functions drawn closer to the horizon.
+    pub fn thinner(mut self) -> Self {
+        if let Clock::Window { layer, .. } = &mut self {
+            *layer /= 4.0;
         }
         self
     }

@@ -102,6 +102,18 @@ impl Design {
         grown.with_clock(clock)
     }
 
+    /// Adds, with outer weights of zero, the units of a design that has the same families as this one or any earlier.
+    pub fn take_units(&mut self, other: &Design) {
+        for (index, family) in other.families.iter().enumerate() {
+            match self.families.get_mut(index) {
+                Some(own) => own.inner.extend(family.inner.iter().cloned()),
+                None => self.families.push(family.clone()),
+            }
+            let own = &mut self.families[index];
+            own.outer = vec![vec![0.0; self.clock.functions()]; own.inner.len()];
+        }
+    }
+
     /// The same function if only the degree rises. Otherwise the units stay nearly the same, but their outer
     /// weights need a new fit.
     pub fn with_clock(&self, clock: Clock) -> Self {

@@ -154,6 +154,11 @@ impl Network {
         self.jet(&self.inputs(points))
     }
 
+    /// For a network that does not depend on time.
+    pub fn at_states(&self, state: Vec<Row>) -> Jet {
+        self.at(&Points { state, left: ZERO })
+    }
+
     pub fn jet(&self, inputs: &Inputs) -> Jet {
         self.forward(inputs, None)
     }

@@ -34,7 +34,7 @@ impl Course for Ground {
     }
 
     fn lengthen(&mut self, _: &mut Training, network: &Network, survey: &Survey<()>) -> Result<Option<Network>, Error> {
-        let short = !self.mixed && survey.steps < MOST_SETTLING_STEPS;
+        let short = !self.mixed() && survey.steps < MOST_SETTLING_STEPS;
         self.duration *= if short { 2.0 } else { 1.0 };
         Ok(short.then(|| network.clone()))
     }

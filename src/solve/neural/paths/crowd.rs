@@ -73,16 +73,17 @@ impl Leg<'_> {
     }
 
     /// The points to keep per unit of time, and their weight. Both ends get more; the last, not more weight.
-    fn density(&self, left: f64) -> (f64, f64) {
+    /// `relaxation` is the drift's fastest time.
+    fn density(&self, left: f64, relaxation: f64) -> (f64, f64) {
         let near = |distance: f64, scale: f64| 1.0 / ((distance + scale) * (self.duration / scale).ln_1p());
         let even = 0.6 / self.duration + 0.15 * near(self.duration - left, self.duration / 50.0);
-        let all = even + 0.25 * near(left, self.layer().min(1e3 * self.duration));
+        if self.layer().is_infinite() {
+            return (self.points * (even + 0.25 / self.duration), 1.0);
+        }
+        let relaxation = relaxation.min(self.duration);
+        let all = even + 0.25 * near(left, self.layer().min(relaxation));
         // A residual that lasts only for the short time left does little harm.
-        let lasting = if self.layer().is_finite() {
-            ((left + self.layer()) / (crate::solve::neural::knob("LAST", 5.0) * self.layer())).min(1.0)
-        } else {
-            1.0
-        };
+        let lasting = (0.2 + left / (crate::solve::neural::knob("LAST", 1.0) * relaxation)).min(1.0);
         (self.points * all, lasting * (even + 0.25 / self.duration) / all)
     }
 }
@@ -219,7 +220,7 @@ impl Crowd {
                 self.effort[lane] += length * effort[lane];
                 self.weigh(lane, beta, length * pull[lane], pushes[lane], elapsed);
                 if leg.points > 0.0 {
-                    let (density, weight) = leg.density(times[lane]);
+                    let (density, weight) = leg.density(times[lane], stride.relaxation());
                     if self.random.gen_range(0.0..1.0) < MOST_EMPHASIS * density * length {
                         let point =
                             [times[lane], weight].into_iter().chain(there.state.iter().map(|x| x[lane])).collect();

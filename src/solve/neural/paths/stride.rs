@@ -79,6 +79,11 @@ impl Stride {
         self.typical = *sorted.select_nth_unstable_by(LANES / 2, f64::total_cmp).1;
     }
 
+    /// The time in which the stiffest direction of a typical path relaxes.
+    pub fn relaxation(&self) -> f64 {
+        1.0 / self.typical
+    }
+
     pub fn longest(&self, lane: usize) -> f64 {
         STEP / self.stiffness[lane].max(self.typical)
     }
