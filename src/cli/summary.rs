@@ -3,13 +3,14 @@
 use super::output::Output;
 use serde_json::{Map, Value, json};
 use socc::model::Setting;
+use socc::numeric::{short, short_vector};
 use socc::solve::Summary;
 use socc::symbolic::Node;
 use socc::{Estimate, Problem, Solution};
 use std::fmt::Display;
 use std::path::Path;
 
-/// The most characters of a formula or a vector.
+/// The most characters of a formula.
 const LONGEST: usize = 96;
 
 /// Labelled lines whose values stand in one column.
@@ -104,9 +105,9 @@ fn equation(problem: &Problem) -> Rows {
     if problem.horizon.is_some() {
         formula("g", Setting::TerminalCost, &[problem.terminal_cost]);
     }
-    let (mean, deviation) = (vector(&problem.start.mean), vector(&problem.start.deviation));
+    let (mean, deviation) = (short_vector(&problem.start.mean), short_vector(&problem.start.deviation));
     let start = if problem.start.is_random() { format!("normal({mean}, {deviation})") } else { mean };
-    rows.add("", format!("start = {}", shortened(&start)));
+    rows.add("", format!("start = {start}"));
     rows
 }
 
@@ -119,13 +120,7 @@ pub fn warn_if_short(solution: &Solution, output: Output) {
 
 /// To six digits.
 pub fn rounded(number: f64) -> String {
-    let short = format!("{number:.5e}").parse().unwrap_or(number) + 0.0;
-    if short == 0.0 || (1e-4..1e9).contains(&short.abs()) { format!("{short}") } else { format!("{short:e}") }
-}
-
-fn vector(numbers: &[f64]) -> String {
-    let distinct = if numbers.iter().all(|number| *number == numbers[0]) { &numbers[..1] } else { numbers };
-    list(distinct.iter().map(|&number| rounded(number)))
+    short(number, 6)
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {

@@ -71,9 +71,7 @@ pub fn quantiles(values: impl IntoIterator<Item = f64>, shares: impl IntoIterato
         .collect()
 }
 
-/// A number with at most this many digits.
+/// A number with at most this many digits, and a typeset minus.
 pub fn short(number: f64, digits: usize) -> String {
-    let rounded = format!("{number:.0$e}", digits - 1).parse().unwrap_or(number) + 0.0;
-    let is_plain = rounded == 0.0 || (1e-3..1e5).contains(&rounded.abs());
-    if is_plain { format!("{rounded}") } else { format!("{rounded:e}") }.replace('-', "−")
+    crate::numeric::short(number, digits).replace('-', "−")
 }

@@ -7,7 +7,7 @@ use crate::check::{Assumption, Checks};
 use crate::derive::{self, Part};
 use crate::diagnostic::counted;
 use crate::model::Setting;
-use crate::numeric::Estimate;
+use crate::numeric::{Estimate, short_vector};
 use crate::solve::Method;
 use crate::store::Solution;
 
@@ -20,9 +20,8 @@ const SCRIPT: &str = r#"function show() {
 document.addEventListener("change", show);
 show();"#;
 
-/// A longer source or vector is cut short.
+/// A longer source is cut short.
 const LONGEST_SOURCE: usize = 100_000;
-const LONGEST_VECTOR: usize = 12;
 
 pub struct Page<'a> {
     pub solution: &'a Solution,
@@ -112,6 +111,7 @@ impl Page<'_> {
         facts.extend(problem.horizon.map(|horizon| format!("T = {}", short(horizon, 6))));
         let sigma = problem.origin.span(Setting::Sigma).map_or("1", |span| span.text(&problem.origin.sources));
         facts.push(format!("σ = {}", if sigma.len() > 200 { "a matrix" } else { sigma }));
+        let vector = |numbers| short_vector(numbers).replace('-', "−");
         facts.push(format!("start = {}", vector(&problem.start.mean)));
         facts.extend(problem.start.is_random().then(|| format!("with deviation {}", vector(&problem.start.deviation))));
         facts.extend((!problem.angles.is_empty()).then(|| counted(problem.angles.len(), "periodic coordinate")));
@@ -224,12 +224,4 @@ fn choice(label: &str, options: Vec<String>) -> String {
     } else {
         format!("<label>{label} <select name=\"{}\">{list}</select></label>", label.to_lowercase())
     }
-}
-
-fn vector(numbers: &[f64]) -> String {
-    if numbers.iter().all(|number| *number == numbers[0]) {
-        return short(numbers[0], 6);
-    }
-    let shown = numbers.iter().take(LONGEST_VECTOR).map(|number| short(*number, 4));
-    format!("[{}]", shown.chain((numbers.len() > LONGEST_VECTOR).then(|| "…".into())).collect::<Vec<_>>().join(", "))
 }

@@ -37,11 +37,14 @@ fn the_commands_run_and_every_flag_is_described() {
     assert!(run_page("docs/commands.md").contains("value,u1"));
     let (folder, page) = (Folder::new(), std::fs::read_to_string(repository("docs/commands.md")).unwrap());
     let help = folder.socc("--help").exits(0).stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
     for command in listed.filter(|&command| command != "help") {
         assert!(page.contains(&format!("socc {command}")), "{command}");
         let help = folder.socc(&format!("{command} --help")).exits(0).stdout;
-        for flag in help.split(|letter: char| letter != '-' && !letter.is_alphanumeric()).filter(|word| word.starts_with("--")) {
+        for flag in
+            help.split(|letter: char| letter != '-' && !letter.is_alphanumeric()).filter(|word| word.starts_with("--"))
+        {
             assert!(page.contains(flag), "{flag} of {command}");
         }
     }
