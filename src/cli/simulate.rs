@@ -4,7 +4,7 @@ use super::output::Output;
 use super::progress::Bar;
 use super::summary::{Rows, rounded, warn_if_short};
 use super::{Status, parse};
-use socc::simulate::{self, Control, Distance, Options, Scheme, Simulation};
+use socc::simulate::{Control, Distance, Options, Scheme, Simulation};
 use socc::{Error, Solution, store};
 use std::path::PathBuf;
 
@@ -60,7 +60,7 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
     let keep = if args.save.is_some() { args.keep.map_or(paths, usize::from) } else { 0 };
     let options = Options { paths, seed, control, scheme, dt, start, duration, keep, frames, against };
     let bar = Bar::new("simulating");
-    let found = simulate::run_with_progress(&solution.problem, &solution.policy, &options, &|share| bar.set(share))?;
+    let found = solution.simulate_with_progress(&options, &|share| bar.set(share))?;
     drop(bar);
     if let Some(file) = &args.save {
         store::save_paths(file, &found.kept, &solution.problem.names)?;

@@ -64,6 +64,7 @@ impl Page<'_> {
         }
         let shown = |number: Option<Estimate>| number.map(|number| number.to_string().replace('-', "−"));
         let unit = if problem.horizon.is_some() { "" } else { ", in a unit of time" };
+        let t_cut = summary.t_cut.filter(|&t_cut| t_cut > 0.0);
         let rows = [
             ("Least cost", shown(summary.cost), "from the start".into()),
             (
@@ -88,7 +89,7 @@ impl Page<'_> {
                 shown(self.solution.decay_rate()),
                 "(λ₁ − λ₀) / 2β, how fast the horizon is forgotten".into(),
             ),
-            ("T_cut", summary.t_cut.map(|t_cut| short(t_cut, 4)), "before it, the control is the long-run one".into()),
+            ("T_cut", t_cut.map(|t_cut| short(t_cut, 4)), "before it, the control is the long-run one".into()),
             ("Loss", summary.loss.map(|loss| loss.to_string()), "fits the ground state".into()),
             ("Correction", summary.correction.map(|kind| kind.to_string()), "fits the control after T_cut".into()),
         ];

@@ -125,12 +125,8 @@ pub struct Distance {
 }
 
 /// Simulates on all cores. The result depends on the options alone, and not on the number of threads.
-pub fn run(problem: &Problem, policy: &Policy, options: &Options) -> Result<Simulation, Error> {
-    run_with_progress(problem, policy, options, &|_| {})
-}
-
-/// As [`run`], and tells `progress` now and then which share of the work is done.
-pub fn run_with_progress(
+/// Now and then `progress` is told which share of the work is done.
+pub fn run(
     problem: &Problem,
     policy: &Policy,
     options: &Options,

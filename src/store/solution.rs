@@ -4,9 +4,12 @@ use crate::diagnostic::Error;
 use crate::model::Problem;
 use crate::numeric::{Batch, Estimate};
 use crate::policy::{Evaluation, Policy, Program, Time};
-use crate::simulate::{self, Simulation};
+use crate::simulate::{self, Scheme, Simulation};
 use crate::solve::Summary;
 use serde::{Deserialize, Serialize};
+
+const DISAGREEMENT: &str = "The log expectation is more than five errors from the solve's. \
+    Either these paths missed the rare ones that carry it, or the solve is wrong.";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Solution {
@@ -76,7 +79,26 @@ impl Solution {
 
     /// Runs the controlled process.
     pub fn simulate(&self, options: &simulate::Options) -> Result<Simulation, Error> {
-        simulate::run(&self.problem, &self.policy, options)
+        self.simulate_with_progress(options, &|_| {})
+    }
+
+    /// As [`Self::simulate`], and tells `progress` now and then which share of the work is done.
+    pub fn simulate_with_progress(
+        &self,
+        options: &simulate::Options,
+        progress: &(dyn Fn(f64) + Sync),
+    ) -> Result<Simulation, Error> {
+        let mut found = simulate::run(&self.problem, &self.policy, options, progress)?;
+        // Paths that never meet a rare event have even weights, so only the solve's figure can show the miss.
+        let is_comparable =
+            options.scheme == Scheme::Continuous && options.start.is_none() && !self.problem.start.is_random();
+        if let Some((sampled, cost)) = found.log_expectation.zip(self.summary.cost).filter(|_| is_comparable) {
+            let gap = sampled + cost.scaled(self.problem.beta);
+            if gap.estimate.abs() > 5.0 * gap.error + 1e-9 * sampled.estimate.abs().max(1.0) {
+                found.notes.push(DISAGREEMENT.into());
+            }
+        }
+        Ok(found)
     }
 
     /// What [`Options::warm_start`](crate::Options::warm_start) takes to solve `problem` from here.

@@ -166,6 +166,18 @@ fn weights_that_a_few_paths_carry_are_not_trusted() {
 }
 
 #[test]
+fn paths_that_miss_a_rare_event_are_found_out() {
+    // The event x > 6 has the probability 9.866e-10, and outweighs all the rest.
+    let mut solved = solution("state x\ng = if x > 6 then 0 else 40\nT = 1", None, None);
+    solved.summary.cost = Some(Estimate::new(-f64::ln(9.866e-10), 1e-4));
+    let options = Options { control: Control::None, ..Options::default() };
+    assert!(solved.simulate(&options).unwrap().notes[0].contains("missed the rare ones"));
+    let mut solved = regulator();
+    solved.summary.cost = Some(Estimate::new(least_cost(1.0), 0.0));
+    assert!(solved.simulate(&options).unwrap().notes.is_empty());
+}
+
+#[test]
 fn the_command_saves_paths_and_refuses_what_makes_no_sense() {
     let folder = Folder::new();
     regulator().save(folder.path("a.sol")).unwrap();
