@@ -59,7 +59,7 @@ impl Study {
         }
         let gain = |study: &mut Self, ray: &Curve| match study.trip(potential, ray, Some(horizon))? {
             Trip::Pays(time) => Some(Some(time)),
-            Trip::Costs(effort, payoff) => effort.plus(payoff).falls().then_some(None),
+            Trip::Costs(effort, payoff) => effort.plus(*payoff).falls().then_some(None),
         };
         let mut suspects = Vec::from_iter((confinement.parts[1].verdict != Verdict::Holds).then_some(potential));
         suspects.extend([Some(terminal), self.terminal_level()].into_iter().flatten());

@@ -117,7 +117,7 @@ pub(super) fn list_coordinates(names: &[String], values: &[String]) -> String {
     let listed: Vec<String> = names.iter().zip(values).filter(|(_, value)| *value != common).map(pair).collect();
     match listed.len() {
         0 => format!("every coordinate = {common}"),
-        ..=MOST_LISTED => format!("{}, every other coordinate = {common}", listed.join(", ")),
+        1..=MOST_LISTED => format!("{}, every other coordinate = {common}", listed.join(", ")),
         _ => format!(
             "{}, … (--json has the rest)",
             names.iter().zip(values).take(3).map(pair).collect::<Vec<_>>().join(", ")

@@ -140,14 +140,11 @@ impl Study {
     }
 
     /// A jump in E or in the drift, whose derivative is a delta.
-    fn kink(&mut self) -> Result<(), Finding> {
+    fn kink(&mut self) -> Option<Finding> {
         let (energy, drift) = (Vec::from_iter(self.problem.energy), self.problem.drift.clone());
         let (what, jump) = match self.jump(&energy) {
             Err(jump) => ("E", jump),
-            Ok(()) => match self.jump(&drift) {
-                Err(jump) => ("the drift", jump),
-                Ok(()) => return Ok(()),
-            },
+            Ok(()) => ("the drift", self.jump(&drift).err()?),
         };
         let shown = self.problem.show(jump.test);
         let spans = self.spans(&[Setting::Energy, Setting::Drift], |study, node| {
@@ -158,7 +155,7 @@ impl Study {
             study.problem.graph.reachable(&[node]).into_iter().any(branches)
         });
         let Some((point, size)) = jump.witness else {
-            return Err(Finding::unknown(format!(
+            return Some(Finding::unknown(format!(
                 "{what} was not proved to be continuous where it branches on {shown}, and no jump was found there"
             )));
         };
@@ -168,20 +165,20 @@ impl Study {
             list_point(&self.problem.names, &point)
         );
         let help = "round the kink off: sqrt(u^2 + a^2) for abs(u), softplus for max(u, 0), logsumexp for max, tanh for a step";
-        Err(Finding::violated(reason, Witness::at(format!("the jump in {what}"), [(point, size)]), help)
-            .at(spans, "this branches there"))
+        Some(
+            Finding::violated(reason, Witness::at(format!("the jump in {what}"), [(point, size)]), help)
+                .at(spans, "this branches there"),
+        )
     }
 
     /// `formulas` are those that the potential was derived from, and `poles` its own.
     pub fn square_integrable(&mut self, potential: Node, formulas: &[(Setting, Node)], poles: &[Pole]) -> Finding {
         let kink = self.kink();
-        if let Some(finding) =
-            self.undefined(formulas).or(kink.clone().err().filter(|finding| finding.witness.is_some()))
-        {
+        if let Some(finding) = self.undefined(formulas).or(kink.clone().filter(|finding| finding.witness.is_some())) {
             return finding;
         } else if let Some(pole) = poles.iter().find(|pole| pole.diverges(2.0)) {
             return self.pole_finding("the potential", pole, ", so its square has no integral");
-        } else if let Err(finding) = kink {
+        } else if let Some(finding) = kink {
             return finding;
         }
         let roots: Vec<Node> = formulas.iter().map(|(_, node)| *node).collect();

@@ -19,7 +19,7 @@ pub enum Trip {
     /// Going out, waiting and coming back gains without bound, if the horizon is at least this long.
     Pays(f64),
     /// The leading terms of the cost of getting to s, and of E + g there.
-    Costs(Tail, Tail),
+    Costs(Box<Tail>, Box<Tail>),
 }
 
 impl Study {
@@ -53,7 +53,7 @@ impl Study {
                 steepest.pow(&ratio(1, 2))?.integral()?.scaled(ROUNDING)
             }
         };
-        Some(Trip::Costs(effort, self.payoff(&tube)?))
+        Some(Trip::Costs(effort.into(), self.payoff(&tube)?.into()))
     }
 
     /// The leading term of E + g. With no formula for E, the work against the drift stands for it.

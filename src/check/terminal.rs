@@ -40,7 +40,7 @@ impl Study {
             let Trip::Costs(effort, payoff) = study.trip(confinement.potential, ray, None)? else { return None };
             let is_close = effort.scale == payoff.scale && effort.size.low + payoff.size.low <= 1e-6 * effort.size.high;
             balanced = balanced.take().or(is_close.then(|| ray.clone()));
-            effort.plus(payoff).falls().then_some(())
+            effort.plus(*payoff).falls().then_some(())
         };
         match (self.find_falling_ray(&[level], outweighs), balanced) {
             (Some((ray, ())), _) => (self.terminal_finding(level, &ray, "faster than"), false),

@@ -124,9 +124,7 @@ impl<S: Simd> Block<'_, S> {
             Operand::Value(row) => {
                 let (source, mut vectors) =
                     (&S::as_simd_f64s(&self.rows[row].0).0[self.first..], [self.simd.splat_f64s(0.0); BLOCK]);
-                for vector in 0..self.len {
-                    vectors[vector] = source[vector];
-                }
+                vectors[..self.len].copy_from_slice(&source[..self.len]);
                 vectors
             }
         }
