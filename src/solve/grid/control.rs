@@ -109,12 +109,12 @@ impl<'a> Task<'a> {
             levels.truncate(if layout.holds_excited_modes() { 2 } else { 1 });
             (modes, ground) = (Some(found), Some(state));
         } else if self.regime.ground_state {
-            let state = Ground::by_flow(&operator)?;
+            let state = if self.survey.is_idle { Ground::idle(&operator) } else { Ground::by_flow(&operator)? };
             let scale = grid.lattice.spans().iter().map(|span| (10.0 / span.width()).powi(2)).sum();
             levels.push(Refined::new(state.level, scale, 2.0 * operator.rounding()));
             ground = Some(state);
         }
-        let tables = Tables::new(formulas, &grid, self.regime.ground_state);
+        let tables = Tables::new(formulas, &grid, self.regime.ground_state && !self.survey.is_idle);
         let long_run = ground.as_ref().map(|ground| tables.long_run(ground).map(Control::new)).transpose()?;
         let (mut finite, mut cost, mut t_cut, mut time_errors) = (None, None, None, Vec::new());
         if let Some((probes, duration)) = self.probes.as_ref().zip(formulas.duration()) {
@@ -186,11 +186,13 @@ impl Finding for Solved<'_> {
         self.history.push(task.monitor.report(&format!("grid of {}", self.shape()), Some(error)));
 
         let numbers_within = |share: f64| self.levels.iter().chain(&self.cost).all(|number| number.is_within(share));
+        // The more dimensions, the more each further digit costs in time and in the size of the table.
+        let (enough, enough_digits) = [(1e-14, 1e-10), (1e-10, 1e-8), (1e-8, 1e-6)][grid.lattice.dim() - 1];
         let is_bulky =
             self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
         Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-10).sqrt() / 10.0)) {
             Verdict::Rough
-        } else if is_bulky || (error < 1e-14 && numbers_within(1e-10)) {
+        } else if is_bulky || (error < enough && numbers_within(enough_digits)) {
             Verdict::Final
         } else {
             Verdict::Good

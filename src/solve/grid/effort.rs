@@ -4,8 +4,8 @@ use crate::diagnostic::Error;
 use crate::solve::Monitor;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Work is counted in applications of the stencil at one node along one axis, which take about half a nanosecond.
-pub const MOST_WORK: f64 = 3e11;
+/// Work is counted in applications of the stencil at one node along one axis, which take under a nanosecond.
+pub const MOST_WORK: f64 = 1.2e11;
 /// This much is done even after a request to stop, if there would otherwise be no result.
 const GRACE: f64 = 2e9;
 

@@ -27,6 +27,8 @@ pub struct Survey {
     pub settled: Option<Visits>,
     /// Whether there is one, and a bounded region holds it.
     pub ground_state: bool,
+    /// Whether the long-run control was seen to be zero.
+    pub is_idle: bool,
 }
 
 impl<'a> Layout<'a> {
@@ -39,15 +41,20 @@ impl<'a> Layout<'a> {
     }
 
     pub fn for_control(formulas: &'a Formulas<'a>, regime: Regime, effort: &Effort) -> Result<(Self, Survey), Error> {
-        let is_endless = formulas.problem.horizon.is_none();
+        let (problem, is_endless) = (formulas.problem, formulas.problem.horizon.is_none());
         let ground_state = regime.ground_state || is_endless;
         let wells = (ground_state && formulas.is_symmetric()).then(|| Wells::holding(formulas, 2).ok());
         let mut layout = Self::new(formulas, wells.flatten());
         let visits = layout.add([End::Given, if is_endless { End::Distant } else { End::Given }], effort)?;
         layout.connections_left = if visits.is_abridged && regime.hybrid { 3 } else { 0 };
-        let mut survey = Survey { from_start: visits, settled: None, ground_state };
+        let mut survey = Survey { from_start: visits, settled: None, ground_state, is_idle: false };
         if survey.ground_state && layout.wells.is_none() {
             match layout.add([End::Distant; 2], effort) {
+                // With a constant running cost the survey followed the free process, and found that it stays.
+                Ok(_) if !formulas.is_symmetric() && problem.graph.value(problem.running_cost).is_some() => {
+                    survey.is_idle = true;
+                    layout.paths.truncate(if layout.connections_left > 0 { 2 } else { 1 });
+                }
                 Ok(visits) => {
                     layout.connect(&[visits.summit()], effort)?;
                     survey.settled = Some(visits);

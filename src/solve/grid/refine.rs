@@ -51,7 +51,7 @@ pub fn refine<F: Finding>(
         effort.has_result = coarser.is_some();
         let after_next = effort.spent() + (effort.spent() - before) * FINER.powi(dim as i32 + 1);
         let limit = match verdict {
-            Verdict::Rough => MOST_WORK / [30.0, 3.0, 1.0][dim - 1],
+            Verdict::Rough => MOST_WORK / [12.0, 2.0, 1.0][dim - 1],
             Verdict::Good => cheap,
             Verdict::Final => 0.0,
         };

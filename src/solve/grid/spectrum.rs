@@ -6,18 +6,18 @@ use super::layout::Layout;
 use super::refine::{Finding, Refined, Verdict, refine};
 use super::scheme::{Grid, Modes, Operator};
 use crate::diagnostic::Error;
-use crate::kernel::Kernel;
+use crate::model::Problem;
 use crate::numeric::Batch;
 use crate::solve::{Eigenfunctions, Method, Monitor, Spectrum};
-use crate::symbolic::Node;
 
 /// The relative error at which the levels count as converged.
 const TOLERANCE: f64 = 1e-6;
-/// χ is right to about 1e-8 of its peak. Where exp(βE) would raise that error by more than exp of this, φ is unknown.
-const MOST_GAIN: f64 = 14.0;
+/// Where χ is lost in its error, φ is unknown if exp(βE) would raise that error by more than this.
+const MOST_GAIN: f64 = 1e3;
 
 struct Levels<'a> {
     monitor: &'a Monitor,
+    number: usize,
     grid: Grid,
     modes: Modes,
     levels: Vec<Refined>,
@@ -51,39 +51,47 @@ pub fn spectrum(formulas: &Formulas, count: usize, monitor: &Monitor) -> Result<
             .iter()
             .map(|&level| Refined::new(level, modes.spread(), operator.rounding()))
             .collect();
-        Ok(Levels { monitor, grid, modes, levels })
+        Ok(Levels { monitor, number, grid, modes, levels })
     };
     let [_, last] = refine(formulas.problem.dim(), &mut Effort::new(monitor), on_grid)?;
+    let finer = layout.grid(last.number + [4, 1, 0][formulas.problem.dim() - 1]).ok();
     Ok(Spectrum {
         method: Method::Grid,
         why: format!("a grid of {} nodes holds the eigenfunctions", last.grid.size()),
         converged: last.are_within(TOLERANCE),
         eigenvalues: last.levels.iter().map(Refined::estimate).collect(),
-        eigenfunctions: eigenfunctions(formulas, last.grid, last.modes.vectors.into_iter().take(count).collect()),
+        eigenfunctions: eigenfunctions(formulas.problem.clone(), count, last.grid, last.modes, finer),
     })
 }
 
-/// φ = exp(βE) χ.
-fn eigenfunctions(formulas: &Formulas, grid: Grid, vectors: Vec<Vec<f64>>) -> Eigenfunctions {
-    let (problem, lowest) = (formulas.problem, least(grid.gauge.iter().copied()));
-    let energy = Kernel::interpreted(&problem.graph, &[problem.energy.unwrap_or(Node::ZERO)], problem.dim());
-    let beta = problem.beta;
+/// φ = exp(βE) χ needs χ far out in its tails, so it comes from a `finer` grid, which is solved only on demand.
+fn eigenfunctions(
+    problem: Problem,
+    count: usize,
+    coarser: Grid,
+    guesses: Modes,
+    finer: Option<Grid>,
+) -> Eigenfunctions {
     Box::new(move |points| {
-        let (energy, mut columns) = (energy.eval(points), Vec::new());
-        for vector in &vectors {
+        let (formulas, monitor, grid) = (Formulas::new(&problem)?, Monitor::new(), finer.as_ref().unwrap_or(&coarser));
+        let effort = Effort::new(&monitor);
+        let modes =
+            Modes::find(&Operator::new(&formulas, grid, &effort), count, 1e-14, guesses.carried(&coarser, grid))?;
+        let (gauge, lowest) = (formulas.gauge(points), least(grid.gauge.iter().copied()));
+        let (lattice, mut columns) = (&grid.lattice, Vec::new());
+        let depth = lattice.interpolate(grid.spread(grid.depth.iter().copied(), 1e3), 2, points, 1e3)?;
+        for vector in &modes.vectors[..count] {
             // The last lobe is the positive one.
-            let sign = vector
-                .iter()
-                .rfind(|entry| entry.powi(2) * vector.len() as f64 > 0.1)
-                .map_or(1.0, |entry| entry.signum());
-            let scaled = vector.iter().map(|entry| sign * entry / grid.lattice.cell_volume().sqrt());
-            let found = grid.lattice.interpolate(grid.spread(scaled, 0.0), 16, points, 0.0)?;
-            let raise = |(chi, energy): (f64, &f64)| match beta * energy {
-                gauge if gauge - lowest > MOST_GAIN && chi.abs() < (-MOST_GAIN).exp() => f64::NAN,
-                gauge => chi * gauge.exp(),
+            let lobe = vector.iter().rfind(|entry| entry.powi(2) * vector.len() as f64 > 0.1);
+            let factor = lobe.map_or(1.0, |entry| entry.signum()) / lattice.cell_volume().sqrt();
+            let found = lattice.interpolate(grid.spread(vector.iter().copied(), 0.0), 16, points, 0.0)?;
+            let raise = |(point, chi): (usize, f64)| {
+                let (gain, is_noise) =
+                    ((gauge[point] - lowest).exp(), chi.abs() < 1e-11 || depth[point] > grid.trusted);
+                if is_noise && gain > MOST_GAIN { f64::NAN } else { factor * chi * gauge[point].exp() }
             };
-            columns.extend(found.into_iter().zip(energy.data()).map(raise));
+            columns.extend(found.into_iter().enumerate().map(raise));
         }
-        Ok(Batch::new(vectors.len(), points.len(), columns))
+        Ok(Batch::new(count, points.len(), columns))
     })
 }

@@ -50,13 +50,13 @@ impl Flow<'_> {
     pub fn advance(&self, mut profile: Profile, mut remaining: f64) -> Result<Profile, Error> {
         let Self { operator, floor } = *self;
         let (width, harmless) = (operator.top - floor, GROWTH / (operator.rim - floor).max(0.0));
-        let longest = (LONGEST_SERIES / width).min(1.5 * GROWTH / operator.speed_squared);
+        let longest = (LONGEST_SERIES / width).min(1.5 * GROWTH / operator.bulge);
         let contrast = least(operator.grid.discounted(&profile.values)).min(1.0).ln().abs();
         let (sizes, faint) = (operator.grid.discounted(&profile.values), (-LASTING_CONTRAST).exp());
         let slowest =
             least(sizes.zip(&operator.potential).filter(|(size, _)| *size < faint).map(|(_, rate)| rate - floor));
         // Complex eigenvalues lie off the interval, where Chebyshev polynomials grow by this factor a degree.
-        let growth = (1.0 + 2.0 * operator.speed_squared / width).acosh().exp();
+        let growth = (1.0 + 2.0 * operator.bulge / width).acosh().exp();
         let mending = (1.0 - GROWTH / contrast).max(0.05);
         while remaining > 0.0 {
             let mut step = remaining.min(longest);

@@ -50,6 +50,11 @@ impl Ground {
         Ok(Self { level, values: profile.values, mending: f64::INFINITY })
     }
 
+    /// For a constant running cost, and a drift that holds the process by itself: doing nothing is best.
+    pub fn idle(operator: &Operator) -> Self {
+        Self { level: operator.bottom, values: vec![1.0; operator.grid.size()], mending: f64::INFINITY }
+    }
+
     /// For an H that is not symmetric: the flow, hastened by Arnoldi's method on it.
     pub fn by_flow(operator: &Operator) -> Result<Self, Error> {
         let flow = Flow { operator, floor: operator.bottom };
@@ -59,10 +64,10 @@ impl Ground {
             let start = flow.advance(profile, step * if round == 0 { 10.0 } else { 2.0 })?;
             let (level, residual);
             (profile, level, residual) = flow.dominant(&start.values, step)?;
-            if residual < 1e-13 || (residual < 1e-9 && residual > 0.5 * previous) {
+            if residual < 1e-12 || (residual < 1e-9 && residual > 0.5 * previous) {
                 return Ok(Self { level, values: flow.advance(profile, step)?.values, mending: f64::INFINITY });
             }
-            step *= if residual > 1e-3 * previous { 1.5 } else { 1.0 };
+            step *= if residual > 1e-3 * previous { 2.0 } else { 1.0 };
             previous = residual;
         }
         Err(beyond_grids("its long-run state does not settle"))

@@ -66,7 +66,7 @@ impl Flow<'_> {
         let spans = self.operator.grid.lattice.spans();
         let settling = (spans.iter().map(|span| span.width()).fold(f64::INFINITY, f64::min) / 40.0).powi(2);
         // The flow of a symmetric H costs only the root of its time, so long steps are cheap.
-        if self.operator.speed_squared == 0.0 { 100.0 * settling } else { settling }
+        if self.operator.bulge == 0.0 { 100.0 * settling } else { settling }
     }
 
     /// The dominant Ritz vector of the flow over `step`, its eigenvalue of H, and its relative residual.

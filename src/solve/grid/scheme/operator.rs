@@ -4,7 +4,7 @@ use super::Grid;
 use super::stencil::{RADIUS, Stencil, Terms, Tiles};
 use crate::diagnostic::Error;
 use crate::solve::grid::effort::Effort;
-use crate::solve::grid::formulas::{Formulas, least, peak};
+use crate::solve::grid::formulas::{Formulas, least};
 use crate::solve::grid::lattice::Padded;
 use rayon::prelude::*;
 
@@ -23,8 +23,8 @@ pub struct Operator<'a> {
     pub rim: f64,
     /// The highest potential where paths often are.
     pub ridge: f64,
-    /// The largest |2βb|², where H is not symmetric.
-    pub speed_squared: f64,
+    /// Complex eigenvalues lie in an ellipse with the foci `bottom` and `top`, that reaches this far past them.
+    pub bulge: f64,
 }
 
 impl<'a> Operator<'a> {
@@ -51,12 +51,12 @@ impl<'a> Operator<'a> {
             let above = potential.iter().zip(&grid.depth).filter(|(_, depth)| **depth < cut);
             above.fold(bottom, |highest, (potential, _)| potential.max(highest))
         };
-        let speeds: Vec<f64> = (0..grid.size()).map(|node| velocity.iter().map(|v| v[node] * v[node]).sum()).collect();
         let mut diagonal: Vec<f64> = potential.iter().map(|potential| potential + centre).collect();
         let damping = if velocity.is_empty() { 0.0 } else { transport(grid, &stencils, &velocity, &mut diagonal) };
         let (top, rim) = (highest(f64::INFINITY) + kinetic + damping, highest(grid.trusted));
+        let bulge = bulge(&stencils, &velocity, top - bottom);
         let tiles = Tiles::new(grid, stencils, &diagonal, &velocity);
-        Self { ridge: highest(OFTEN), grid, effort, tiles, potential, bottom, top, rim, speed_squared: peak(&speeds) }
+        Self { ridge: highest(OFTEN), grid, effort, tiles, potential, bottom, top, rim, bulge }
     }
 
     /// What rounding does to an eigenvalue.
@@ -150,4 +150,15 @@ fn transport(grid: &Grid, stencils: &[Stencil], velocity: &[Vec<f64>], diagonal:
         most = f64::max(most, fastest);
     }
     most
+}
+
+/// The eigenvalues of a drift a lie near the parabola k² + iak, as far as the grid has waves k.
+fn bulge(stencils: &[Stencil], velocity: &[Vec<f64>], width: f64) -> f64 {
+    let at = |node: usize| {
+        let squared: f64 = velocity.iter().map(|along| along[node].powi(2)).sum();
+        let turning: f64 =
+            velocity.iter().zip(stencils).map(|(along, stencil)| 2.5 * stencil.slope[0] * along[node].abs()).sum();
+        squared.min((turning + turning.hypot(width) - width) / 2.0)
+    };
+    (0..velocity.first().map_or(0, Vec::len)).map(at).fold(0.0, f64::max)
 }
