@@ -4,6 +4,7 @@ mod check;
 mod commands;
 mod derive;
 mod export;
+mod grid;
 mod kernel;
 mod kinds;
 mod language;
