@@ -15,6 +15,8 @@ use crate::symbolic::Node;
 const MOST_DOUBLINGS: usize = 14;
 /// Paths of more steps than this take a good share of the time.
 const LONG_PATH: usize = 500;
+/// In multiplications.
+const COSTLY_PATH: f64 = 5e7;
 
 /// Where the paths that train and measure a ground state begin, and how long they are.
 pub struct Ground {
@@ -28,6 +30,8 @@ pub struct Ground {
     apart: f64,
     /// The steps that they took.
     steps: usize,
+    /// A process that takes longer than this to settle gains nothing from a ground state.
+    pub worthwhile: f64,
 }
 
 /// The ground state's measure is that of a unit of time in the stationary process.
@@ -49,7 +53,14 @@ pub fn blank(problem: &Problem, known: Node) -> Result<Network, Error> {
 
 impl Ground {
     pub fn new(duration: f64) -> Self {
-        Ground { duration, settled: Vec::new(), destinations: Pool::default(), apart: f64::INFINITY, steps: 0 }
+        Ground {
+            duration,
+            settled: Vec::new(),
+            destinations: Pool::default(),
+            apart: f64::INFINITY,
+            steps: 0,
+            worthwhile: f64::INFINITY,
+        }
     }
 
     /// Whether the last paths from the start ended like the settled ones.
@@ -60,33 +71,33 @@ impl Ground {
     /// Steps backward in time from a value of zero, ever further, until the control stops changing. This reaches
     /// the control that keeps the process from escaping; a small residual alone does not single it out.
     pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
-        let (mut iterate, mut pool, mut calm, mut mixed) = (Iterate::first(blank), Pool::default(), 0, 0);
+        let (mut iterate, mut pool, mut step) = (Iterate::first(blank), Pool::default(), self.duration / 2.0);
+        let (mut calm, mut mixed) = (0, 0);
         for _ in 0..MOST_DOUBLINGS {
             let size = Size::new(
                 2 * batch_size(iterate.network.design.size()),
                 if self.steps < LONG_PATH / 2 { 6 } else { 4 },
             );
             pool = self.survey(training, &iterate.network, size, &pool).pool;
-            if pool.count(Role::Measured) == 0 || training.monitor.should_stop() {
+            if pool.count(Role::Measured) == 0
+                || training.monitor.should_stop()
+                || self.is_out_of_reach(&iterate.network)
+            {
                 break;
             }
-            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 2.0 / self.duration, &mut pool)?;
-            (calm, mixed) = (
-                calm + usize::from(iterate.change < 0.02),
-                if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 },
-            );
+            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 1.0 / step, &mut pool)?;
+            calm += usize::from(iterate.change < 0.02);
+            mixed = if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 };
             if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!("        H={} mixed {}", self.duration, self.mixed());
+                eprintln!("        H={} apart {}", self.duration, self.apart);
             }
-            if (iterate.change < 0.02 && self.mixed()) || calm > 3 || mixed > 3 {
-                self.duration /= if mixed > 2 { 2.0 } else { 1.0 };
+            if (iterate.change < 0.02 && self.mixed()) || calm > 3 || mixed > 1 {
                 break;
             }
-            self.duration *= if iterate.change > 0.05 && iterate.is_slight(training.dynamics.beta, self.duration) {
-                4.0
-            } else {
-                2.0
-            };
+            let factor =
+                if iterate.change > 0.05 && iterate.is_slight(training.dynamics.beta, 2.0 * step) { 4.0 } else { 2.0 };
+            step *= factor;
+            self.duration *= if self.mixed() && self.steps > LONG_PATH { 1.0 } else { factor };
         }
         // Doubling overshoots, and every later survey would pay for it.
         while self.mixed() && self.steps > LONG_PATH && !training.monitor.should_stop() {
@@ -96,6 +107,11 @@ impl Ground {
             self.duration = if self.mixed() { self.duration } else { earlier };
         }
         Ok((iterate, pool))
+    }
+
+    /// Whether settling takes so long, and costs so much, that a problem with a short horizon does better without it.
+    pub fn is_out_of_reach(&self, network: &Network) -> bool {
+        !self.mixed() && self.duration > self.worthwhile && self.steps as f64 * network.work() > COSTLY_PATH
     }
 
     /// How long settled paths run to give fresh points.

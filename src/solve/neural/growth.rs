@@ -1,17 +1,15 @@
 //! Makes a network larger, and fits a network to the step of policy iteration from another.
 
-use rayon::prelude::*;
-
-use super::fit::{Anchor, Marquardt, Sample, Squares, solve_linear};
-use super::network::{Clock, Design, LANES, Network, Row, Samples, row};
+use super::fit::{Anchor, Marquardt, Sample, Squares, select_units, solve_linear};
+use super::network::{Clock, Design, Family, LANES, Network, Row, Samples, row};
 use super::paths::Pool;
 use super::structure::Plan;
 use super::training::{MOST_WEIGHTS, Training, batch_size, feature_values};
 use crate::diagnostic::Error;
 use crate::numeric::random::normal;
 
-/// Random units drawn for each one that is kept.
-const CANDIDATES: usize = 8;
+/// The random units from which new ones are chosen.
+const MOST_CANDIDATES: usize = 400;
 /// A fit whose residual is below this share of the squared control is good enough to warm up with.
 const ROUGH: f64 = 0.03;
 const NUDGE: f64 = 1e-6;
@@ -69,30 +67,21 @@ impl Training<'_> {
         anchor: Option<Anchor>,
         pool: &mut Pool,
     ) -> Result<Network, Error> {
-        let (old, mut plan) = ((*network.design).clone(), plan(network, level, network.design.clock));
-        let had = |design: &Design, index: usize| design.families.get(index).map_or(0, |family| family.inner.len());
-        let wanted = self.planted(network, &old, &plan, 1.0, pool);
-        let added = |index: usize| had(&wanted, index) - had(&old, index);
-        let more = |(index, family): (usize, &super::network::Family)| {
-            (
-                (*family.clusters).clone(),
-                had(&old, index) + super::knob("CAND", CANDIDATES as f64) as usize * added(index),
-            )
-        };
-        plan.families = wanted.families.iter().enumerate().map(more).collect();
-        let crowded = network.with_design(self.planted(network, &old, &plan, super::knob("SHARP2", 30.0), pool))?;
-        let gains = unit_gains(&crowded, &Sample::new(self.dynamics, &crowded, anchor, pool.draw(batch_size(0))));
-        let (mut design, mut gains) = ((*crowded.design).clone(), &gains[crowded.design.terms.len()..]);
-        for (index, family) in design.families.iter_mut().enumerate() {
-            let (own, kept) = (gains.split_off(..family.inner.len()).unwrap_or_default(), had(&old, index));
-            // The best of each handful, because the best of all would be near copies.
-            let best = |handful: &[usize]| handful.iter().copied().max_by(|&a, &b| own[a].total_cmp(&own[b]));
-            let new: Vec<usize> = (kept..own.len()).collect();
-            let chosen = (0..kept).chain(new.chunks(super::knob("CAND", CANDIDATES as f64) as usize).filter_map(best));
-            (family.inner, family.outer) =
-                chosen.map(|unit| (family.inner[unit].clone(), family.outer[unit].clone())).unzip();
-        }
-        crowded.with_design(design)
+        let (old, mut plan) = (&network.design, plan(network, level, network.design.clock));
+        let had = |index: usize| old.families.get(index).map_or(0, |family| family.inner.len());
+        let wanted = self.planted(network, old, &plan, 1.0, pool).families;
+        let quotas: Vec<usize> =
+            wanted.iter().enumerate().map(|(index, family)| family.inner.len() - had(index)).collect();
+        let copies: usize = wanted.iter().zip(&quotas).map(|(family, quota)| family.clusters.len() * quota).sum();
+        let rivals =
+            (MOST_CANDIDATES / quotas.iter().sum::<usize>().max(1)).min(20 * MOST_CANDIDATES / copies.max(1)).max(2);
+        let more =
+            |(index, family): (usize, &Family)| ((*family.clusters).clone(), had(index) + rivals * quotas[index]);
+        plan.families = wanted.iter().enumerate().map(more).collect();
+        let crowded = network.with_design(self.planted(network, old, &plan, super::knob("SHARP2", 30.0), pool))?;
+        let sample = Sample::new(self.dynamics, &crowded, anchor, pool.draw(batch_size(old.linear_size())));
+        let kept: Vec<usize> = (0..quotas.len()).map(had).collect();
+        crowded.with_design(select_units(&crowded, &sample, &kept, quotas))
     }
 
     /// A larger network and its level: with more functions of time if a trial shows that they help, and with more
@@ -205,26 +194,4 @@ impl Training<'_> {
 fn judged(network: Network, level: usize, judge: &Sample) -> Iterate {
     let (loss, (apart, size)) = (judge.loss(&network, judge.parts()), judge.controls(&network));
     Iterate { network, level, loss, effort: size, change: apart / size }
-}
-
-/// For each term and unit, how much the loss would fall if its outer weights alone were fitted, one by one.
-fn unit_gains(network: &Network, sample: &Sample) -> Vec<f64> {
-    let (width, dot) =
-        (network.design.linear_size(), |a: &Row, b: &Row| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>());
-    let of_part = |part: usize| -> Vec<(f64, f64)> {
-        let (residuals, columns) = sample.linearised(network, part);
-        columns[..width].iter().map(|column| (dot(column, &residuals), dot(column, column))).collect()
-    };
-    let parts: Vec<_> = (0..sample.parts()).into_par_iter().map(of_part).collect();
-    let gain = |weight: usize| {
-        let (along, square) =
-            parts.iter().fold((0.0, 1e-300), |sum, part| (sum.0 + part[weight].0, sum.1 + part[weight].1));
-        along * along / square
-    };
-    (0..width)
-        .map(gain)
-        .collect::<Vec<_>>()
-        .chunks(network.design.clock.functions())
-        .map(|gains| gains.iter().sum())
-        .collect()
 }

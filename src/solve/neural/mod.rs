@@ -40,6 +40,7 @@ pub(crate) fn knob(name: &str, default: f64) -> f64 {
 
 /// The share of a time limit that the ground state may take when a correction follows.
 const GROUND_SHARE: f64 = 0.4;
+const UNSETTLED: &str = "The process is far from settled by T, so no ground state was sought. Remove T to find it.";
 
 pub fn solve(problem: &Problem, regime: Regime, options: &Options, monitor: &Monitor) -> Result<Outcome, Error> {
     solve_above(problem, regime, None, options, monitor)
@@ -62,10 +63,14 @@ pub fn solve_above(
     let (mut summary, mut resume) =
         (Summary { method: Method::Neural, correction, ..Summary::default() }, Resume::default());
     let mut ground = None;
+    let mut found = None;
     if problem.horizon.is_none() || (regime.ground_state && options.t_cut != Some(0.0)) {
         training.monitor = monitor.part(if uncorrected { 0.9 } else { GROUND_SHARE });
-        let (stage, state) = stages.ground(&mut training, known, !uncorrected && regime.hybrid)?;
+        found = stages.ground(&mut training, known, !uncorrected && regime.hybrid)?;
         training.monitor = monitor.clone();
+        summary.notes.extend(found.is_none().then(|| UNSETTLED.into()));
+    }
+    if let Some((stage, state)) = found {
         let lambda0 = state.rate().scaled(problem.eigenvalue(1.0));
         if regime.symmetric && known.is_none() {
             training.report("spectral gap", None);
@@ -129,9 +134,8 @@ pub fn spectrum(problem: &Problem, count: usize, options: &Options, monitor: &Mo
     let dynamics = Dynamics::new(problem)?;
     let mut training = Training::new(&dynamics, options.seed, &monitor.part(0.7));
     let ground = Stages { problem, options, resume: Resume::default() }.ground(&mut training, None, false)?;
-    if !ground.1.rate().estimate.is_finite() || ground.0.settled.is_empty() {
-        return Err(lost_paths());
-    }
+    let ground = ground.filter(|(stage, state)| state.rate().estimate.is_finite() && !stage.settled.is_empty());
+    let ground = ground.ok_or_else(lost_paths)?;
     training.monitor = monitor.clone();
     levels::spectrum(problem, &mut training, &ground, count, options.tol)
 }

@@ -37,19 +37,20 @@ impl Stages<'_> {
         }
     }
 
-    /// Learns the ground state, or only measures it if it is `known`. `leads` says that a correction will follow.
+    /// Learns the ground state, or only measures it if it is `known`. `leads` says that a correction will follow;
+    /// it then gives up if the process is far from settled at the horizon and following it further is costly.
     pub fn ground(
         &self,
         training: &mut Training,
         known: Option<Node>,
         leads: bool,
-    ) -> Result<(Ground, GroundState), Error> {
+    ) -> Result<Option<(Ground, GroundState)>, Error> {
         let tol = self.options.tol;
         let goal = Goal { error: tol / 10.0, acceptable: tol / 3.0, precision: tol / 10.0 };
         let blank = ground::blank(self.problem, known.unwrap_or(Node::ZERO))?;
         let mut stage = Ground::new(4.0 * training.dynamics.time_scale(false));
         if known.is_none() && paper::trains_ground(self.options) {
-            return paper::ground(self, training, stage, &blank, goal);
+            return paper::ground(self, training, stage, &blank, goal).map(Some);
         }
         let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
         let revived = saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten();
@@ -62,7 +63,12 @@ impl Stages<'_> {
             }
             None if known.is_some() => (blank.clone(), stage.settle(training, &blank)),
             None => {
+                let optional = self.problem.horizon.filter(|_| leads && self.options.t_cut.is_none());
+                stage.worthwhile = optional.map_or(f64::INFINITY, |horizon| 1.5 * horizon);
                 let (iterate, pool) = stage.warm_up(training, &blank)?;
+                if stage.is_out_of_reach(&iterate.network) {
+                    return Ok(None);
+                }
                 level = iterate.level;
                 (iterate.network, pool)
             }
@@ -80,7 +86,7 @@ impl Stages<'_> {
                 .1;
         }
         let trained = refine(training, &mut stage, network, level, pool, goal)?;
-        Ok((stage, trained))
+        Ok(Some((stage, trained)))
     }
 
     /// Learns the value over the last stretch of time, or over the whole horizon if there is no `ground`.

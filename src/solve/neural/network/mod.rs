@@ -17,7 +17,7 @@ pub use clock::Clock;
 pub use design::{Design, Family, Term};
 pub use jet::{Inputs, Jet, Network, Points};
 pub use lower::Region;
-pub use rows::{LANES, Row, ZERO, add_product, dot_rows, row};
+pub use rows::{LANES, Row, ZERO, add_product, add_scaled, dot_rows, row};
 pub use seeding::Samples;
 pub use tape::{fused, tensor};
 pub use wiring::Blueprint;
