@@ -1,12 +1,15 @@
 //! χ from the horizon backwards: by the flow, and by the eigenfunction series once that has converged.
 
 use super::clock::Clock;
-use super::formulas::Formulas;
-use super::scheme::{Flow, Ground, Modes, Operator, Profile};
+use super::formulas::{Formulas, least};
+use super::scheme::{Flow, Grid, Ground, Modes, Operator, Profile};
 use crate::diagnostic::Error;
 
 /// The strides in an interval from which it pays to try to skip them.
 const WORTH_EXTRAPOLATING: f64 = 40.0;
+/// Below this depth, log χ at the horizon may rise by this much a step.
+const RARE: f64 = 8.0;
+const STEEPEST_RISE: f64 = 1.0;
 
 /// χ at each tick, up to the start or until it is a multiple of the `limit`.
 pub fn sweep(
@@ -20,7 +23,7 @@ pub fn sweep(
     let terminal = formulas.terminal_cost(&grid.points);
     let exponents: Vec<f64> =
         terminal.iter().zip(&grid.gauge).map(|(g, gauge)| formulas.problem.beta * g + gauge).collect();
-    let mut profiles = vec![Profile::decaying(&exponents)?];
+    let mut profiles = vec![Profile::decaying(&tamed(grid, exponents))?];
     let mut stride = flow.stride();
     for tick in 1..clock.ticks() {
         let (mut profile, mut remaining) = (profiles[tick - 1].clone(), clock.time(tick) - clock.time(tick - 1));
@@ -41,6 +44,24 @@ pub fn sweep(
         }
     }
     Ok(profiles)
+}
+
+/// Under a repelling drift χ can rise outwards too steeply for the grid, and errors from there would swamp the rest.
+/// This holds back that rise where paths rarely end. Finer grids hold back less.
+fn tamed(grid: &Grid, exponents: Vec<f64>) -> Vec<f64> {
+    let (lattice, depth) = (&grid.lattice, grid.spread(grid.depth.iter().copied(), f64::INFINITY));
+    let mut exponents = grid.spread(exponents, f64::NAN);
+    let mut rare: Vec<usize> = grid.nodes.iter().copied().filter(|&node| depth[node] > RARE).collect();
+    rare.sort_by(|&a, &b| depth[a].total_cmp(&depth[b]));
+    for node in rare {
+        let around = lattice.directions().filter_map(|(axis, way)| lattice.shifted(node, axis, way));
+        let lowest =
+            least(around.filter(|&next| depth[next] < depth[node]).map(|next| exponents[next])) - STEEPEST_RISE;
+        if lowest.is_finite() && exponents[node] < lowest {
+            exponents[node] = lowest;
+        }
+    }
+    grid.nodes.iter().map(|&node| exponents[node]).collect()
 }
 
 /// The profile after `time` by the eigenfunction series, if that has converged.
