@@ -1,52 +1,48 @@
 //! A table with one even axis, as a polynomial for each cell. Many points then cost a few products each.
 
-use super::basis::{Basis, even_cell};
+use super::basis::{Basis, even_cell, mul_add};
 use crate::numeric::simd::vectorized;
+use pulp::{Simd, WithSimd};
+use std::array::from_fn;
 
 const TERMS: usize = 8;
 const TILE: usize = 64;
+
+/// Coefficients from the highest power, in the fraction of the way across a cell. They fill one cache line.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Cell([f64; TERMS]);
 
 #[derive(Clone, Default)]
 pub(super) struct Curve {
     start: f64,
     density: f64,
-    /// For each cell, the coefficients of its slope from the highest power, and then the value at its first node.
-    cells: Vec<[f64; TERMS]>,
+    cells: Vec<Cell>,
+    /// For each place of a cell among its nodes, the polynomial of each node.
+    shares: Vec<[Cell; TERMS]>,
 }
 
 impl Curve {
     /// Whether this many points repay turning such a table into a curve.
     pub fn repays(basis: &Basis, points: usize) -> bool {
-        basis.density.is_some() && basis.axis.order() <= TERMS && 2 * points > basis.len()
+        basis.density.is_some() && basis.axis.order() <= TERMS && 8 * points > basis.len()
     }
 
+    /// Every call must give the same `basis`.
     pub fn fit(&mut self, basis: &Basis, values: &[f64]) {
-        let (order, cells) = (basis.axis.order(), basis.len() - 1);
-        (self.start, self.density) = (basis.axis.nodes()[0], basis.density.unwrap_or(f64::NAN));
-        self.cells.resize(cells, [0.0; TERMS]);
-        let mut from = 0;
-        while from < cells {
-            // The inner cells share their polynomials, so a tile of them is a few long products.
-            let (first, powers) = basis.polynomials(from);
-            let is_inner = from + 1 >= order / 2;
-            let count = if is_inner { (values.len() - order - first + 1).min(TILE) } else { 1 };
-            for (power, weights) in powers.iter().rev().enumerate() {
-                let factor = if power == 0 { 1.0 } else { power as f64 * self.density };
-                let mut sums = [0.0; TILE];
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for (node, weight) in weights[..order].iter().enumerate() {
-                            let pairs = sums.iter_mut().zip(&values[first + node..][..count]);
-                            pairs.for_each(|(sum, value)| *sum = value.mul_add(*weight, *sum));
-                        }
-                    },
-                );
-                let term = TERMS - 1 - power;
-                self.cells[from..][..count].iter_mut().zip(sums).for_each(|(cell, sum)| cell[term] = factor * sum);
-            }
-            from += count;
+        if self.cells.is_empty() {
+            let order = basis.axis.order();
+            let share = |powers: &[[f64; _]], node: usize| {
+                Cell(from_fn(|term| (term + order).checked_sub(TERMS).map_or(0.0, |power| powers[power][node])))
+            };
+            *self = Self {
+                start: basis.axis.nodes()[0],
+                density: basis.density.unwrap_or(f64::NAN),
+                cells: vec![Cell::default(); basis.len() - 1],
+                shares: basis.powers.chunks(order).map(|powers| from_fn(|node| share(powers, node))).collect(),
+            };
         }
+        pulp::Arch::new().dispatch(Fitting(self, basis, values));
     }
 
     /// Writes to those outputs that are not empty.
@@ -55,8 +51,9 @@ impl Curve {
         vectorized(
             #[inline(always)]
             || {
+                let (mut cells, mut inside, mut beyond) = ([0; TILE], [0.0; TILE], [0.0; TILE]);
+                let (mut value, mut slope) = ([0.0; TILE], [0.0; TILE]);
                 for (tile, points) in points.chunks(TILE).enumerate() {
-                    let (mut cells, mut inside, mut beyond) = ([0; TILE], [0.0; TILE], [0.0; TILE]);
                     for (point, x) in points.iter().enumerate() {
                         let (cell, across) = even_cell((x - self.start) * self.density, last as f64);
                         // Adding 2⁵² leaves a whole number in the low bits.
@@ -64,17 +61,14 @@ impl Curve {
                         inside[point] = across.clamp(0.0, 1.0);
                         beyond[point] = across - inside[point];
                     }
-                    let terms = |point: usize| &self.cells[last.min(cells[point] as usize)];
-                    let slope = |point: usize| horner(&terms(point)[..TERMS - 1], inside[point], |_| 1.0);
-                    let of_tile = |out: &mut [f64]| out.len().min(tile * TILE);
-                    let (first_value, first_slope) = (of_tile(values), of_tile(slopes));
-                    for (point, out) in slopes[first_slope..].iter_mut().take(TILE).enumerate() {
-                        *out = slope(point);
+                    for point in 0..points.len().min(TILE) {
+                        (value[point], slope[point]) = self.cells[last.min(cells[point] as usize)].at(inside[point]);
                     }
-                    for (point, out) in values[first_value..].iter_mut().take(TILE).enumerate() {
-                        let (terms, way) = (terms(point), inside[point]);
-                        let mean_slope = horner(&terms[..TERMS - 1], way, |term| 1.0 / (TERMS - 1 - term) as f64);
-                        *out = terms[TERMS - 1] + (mean_slope * way + slope(point) * beyond[point]) / self.density;
+                    for (point, out) in rest(values, tile).iter_mut().take(TILE).enumerate() {
+                        *out = slope[point].mul_add(beyond[point], value[point]);
+                    }
+                    for (out, slope) in rest(slopes, tile).iter_mut().zip(&slope) {
+                        *out = slope * self.density;
                     }
                 }
             },
@@ -82,11 +76,38 @@ impl Curve {
     }
 }
 
+/// An output from a tile on.
 #[inline(always)]
-fn horner(terms: &[f64], x: f64, weight: impl Fn(usize) -> f64) -> f64 {
-    let mut sum = terms[0] * weight(0);
-    for (index, term) in terms.iter().enumerate().skip(1) {
-        sum = sum.mul_add(x, term * weight(index));
+fn rest(out: &mut [f64], tile: usize) -> &mut [f64] {
+    out.get_mut(tile * TILE..).unwrap_or_default()
+}
+
+impl Cell {
+    /// The value and the slope.
+    #[inline(always)]
+    fn at(&self, x: f64) -> (f64, f64) {
+        let (mut value, mut slope) = (self.0[0].mul_add(x, self.0[1]), self.0[0]);
+        for &term in &self.0[2..] {
+            (value, slope) = (value.mul_add(x, term), slope.mul_add(x, value));
+        }
+        (value, slope)
     }
-    sum
+}
+
+struct Fitting<'a>(&'a mut Curve, &'a Basis, &'a [f64]);
+
+impl WithSimd for Fitting<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self(Curve { cells, shares, .. }, Basis { axis, .. }, values) = self;
+        for (index, cell) in cells.iter_mut().enumerate() {
+            let (first, mut sum) = (axis.first_node(index), [0.0; TERMS]);
+            for (share, &value) in shares[index - first].iter().zip(&values[first..][..axis.order()]) {
+                sum = mul_add(simd, &share.0, value, &sum);
+            }
+            cell.0 = sum;
+        }
+    }
 }

@@ -188,7 +188,7 @@ impl<'a> Evaluator<'a> {
         }
         let outputs = program.outputs();
         let outputs = from_fn(|at| wanted[at].then(|| places[outputs[at].op][outputs[at].part]).flatten());
-        let chunk = ((1 << 14) / widest.next_power_of_two()).clamp(if widest > 1 << 13 { 8 } else { 32 }, 256);
+        let chunk = ((1 << 14) / widest.next_power_of_two()).clamp(if widest > 1 << 13 { 8 } else { 32 }, 512);
         Ok(Self { program, steps, outputs, buffers: vec![Vec::new(); buffers], chunk, settled: None })
     }
 
