@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
 SOCC = Path(os.environ.get("SOCC", ROOT / "target" / "release" / "socc"))
 # socc and every peer use all the cores that the process may run on, so `taskset` limits them alike.
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def socc(*arguments: object, cwd: Path | str | None = None) -> tuple[Any, float]:

@@ -102,8 +102,7 @@ impl Finding {
 
 /// A number to four digits.
 pub(super) fn short(number: f64) -> String {
-    let rounded: f64 = format!("{number:.3e}").parse().unwrap_or(number) + 0.0;
-    if rounded == 0.0 || (1e-3..1e5).contains(&rounded.abs()) { format!("{rounded}") } else { format!("{rounded:e}") }
+    crate::numeric::short(number, 4)
 }
 
 /// As in "x = s, y = 0", with the commonest value said once if there are many coordinates.

@@ -1,11 +1,11 @@
 //! `socc solve`: check, solve, save, and say what was found.
 
-use super::input::ProblemArgs;
+use super::input::{EffortArgs, ProblemArgs};
 use super::output::Output;
 use super::progress::Bar;
 use super::{Status, parse, summary};
 use socc::solve::{Correction, Loss, Optimizer};
-use socc::{Error, Method, Options, Solution, store};
+use socc::{Error, Options, Solution, store};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -15,17 +15,8 @@ pub struct Args {
     /// Where to save the solution [default: the file's stem, any --set values, and .sol]
     #[arg(short, long, value_name = "SOLUTION")]
     output: Option<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    method: Method,
-    /// The control's mean squared error over its mean square
-    #[arg(long, default_value = "1e-4", value_parser = parse::positive, allow_negative_numbers = true)]
-    tol: f64,
-    /// Stop after this long, and save the best result so far
-    #[arg(long, value_name = "SECONDS", value_parser = parse::positive, allow_negative_numbers = true)]
-    max_time: Option<f64>,
-    /// The same seed gives the same result
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    effort: EffortArgs,
     /// Go on from an earlier solution, of this problem or a neighbouring one
     #[arg(long, value_name = "SOLUTION")]
     from: Option<PathBuf>,
@@ -47,7 +38,7 @@ pub struct Args {
 const NEURAL: &str = "Options that imply the neural method";
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
-    let Args { method, tol, seed, loss, correction, optimizer, t_cut, .. } = args;
+    let Args { loss, correction, optimizer, t_cut, .. } = args;
     let problem = args.problem.load()?;
     let file = args.output.unwrap_or_else(|| store::default_name(&args.problem.file, &problem.origin.overrides));
     store::ensure_replaceable(&file)?;
@@ -59,9 +50,9 @@ pub fn run(args: Args, output: Output) -> Result<Status, Error> {
             output.note(format!("{} holds no network to go on from, so this solve starts afresh.", from.display()));
         }
     }
-    let options = Options { method, tol, seed, loss, correction, optimizer, t_cut, warm_start };
+    let options = Options { loss, correction, optimizer, t_cut, warm_start, ..args.effort.options() };
     let bar = Bar::new("checking");
-    let monitor = bar.monitor(tol, args.max_time);
+    let monitor = bar.monitor(options.tol, args.effort.max_time);
     let solution = socc::solve_monitored(&problem, &options, &monitor)?;
     let was_stopped = monitor.should_stop();
     let saved = solution.save(&file);

@@ -1,12 +1,12 @@
 //! `socc spectrum`: the lowest eigenvalues, or the eigenfunctions at given points.
 
-use super::input::ProblemArgs;
+use super::Status;
+use super::input::{EffortArgs, ProblemArgs};
 use super::output::Output;
 use super::progress::Bar;
 use super::summary::Rows;
-use super::{Status, parse};
 use serde_json::json;
-use socc::{Error, Estimate, Method, Options, Spectrum, table};
+use socc::{Error, Estimate, Spectrum, table};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -19,26 +19,16 @@ pub struct Args {
     /// Print the eigenfunctions at these points: a CSV or .npy file, or - for standard input
     #[arg(long, value_name = "POINTS")]
     at: Option<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    method: Method,
-    /// For the neural method, the tolerance of the ground state, as in `solve`
-    #[arg(long, default_value = "1e-4", value_parser = parse::positive, allow_negative_numbers = true)]
-    tol: f64,
-    /// Stop after this long, and print the best result so far
-    #[arg(long, value_name = "SECONDS", value_parser = parse::positive, allow_negative_numbers = true)]
-    max_time: Option<f64>,
-    /// The same seed gives the same result
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    effort: EffortArgs,
 }
 
 pub fn run(args: Args, output: Output) -> Result<Status, Error> {
-    let Args { count, method, tol, seed, .. } = args;
     let problem = args.problem.load()?;
     let points = args.at.map(|file| table::points(&file, &problem.names)).transpose()?;
     let bar = Bar::new("checking");
-    let options = Options { method, tol, seed, ..Options::default() };
-    let found = socc::spectrum(&problem, count, &options, &bar.monitor(tol, args.max_time))?;
+    let options = args.effort.options();
+    let found = socc::spectrum(&problem, args.count, &options, &bar.monitor(options.tol, args.effort.max_time))?;
     drop(bar);
     let Spectrum { method, why, converged, eigenvalues, eigenfunctions } = &found;
     let values = points.map(|points| eigenfunctions(&points)).transpose()?;

@@ -72,7 +72,7 @@ struct File<'a> {
 
 impl<'a> File<'a> {
     fn public_body(&mut self, entry: &Entry, program: &'a Program, horizon: Option<f64>) -> String {
-        let (function, size) = self.routine(program, entry.wanted());
+        let (function, size) = self.routine(program, entry.output.alone());
         let (mut lines, is_large, dim) = (Vec::new(), size > LARGEST_ON_STACK, program.dim());
         let horizon = horizon.filter(|_| entry.takes_time).map(number);
         let time = match &horizon {

@@ -43,12 +43,6 @@ struct Entry<'a> {
     takes_time: bool,
 }
 
-impl Entry<'_> {
-    fn wanted(&self) -> [bool; 3] {
-        std::array::from_fn(|part| part == self.output as usize)
-    }
-}
-
 fn entries(solution: &Solution) -> [Entry<'_>; 5] {
     let timed = |name, meaning, output| Entry {
         name,

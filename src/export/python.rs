@@ -42,7 +42,7 @@ fn public_function<'a>(entry: &Entry<'a>, unit: &mut Unit<'a>) -> String {
     let body = match entry.program {
         None => "raise ValueError(\"this solution has no long-run control\")".into(),
         Some(program) => {
-            let (function, size) = routine(program, entry.wanted(), unit);
+            let (function, size) = routine(program, entry.output.alone(), unit);
             let chunk = (CHUNK_NUMBERS / size.max(1)).clamp(64, 8192);
             let ending = ["False)", "True)", "False) > 0"][entry.output as usize];
             format!("return _run(_f{function}, x, {time}, DIM, {horizon}, {chunk}, {ending}")

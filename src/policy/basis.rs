@@ -120,3 +120,14 @@ pub(super) fn dot<S: Simd, const W: usize>(simd: S, a: &[f64; W], b: &[f64; W]) 
     }
     simd.reduce_sum_f64s(sum)
 }
+
+/// `W` values from `from` on, and zeros past their end.
+#[inline(always)]
+pub(super) fn window<const W: usize>(values: &[f64], from: usize) -> [f64; W] {
+    values[from..].first_chunk().copied().unwrap_or_else(|| padded(&values[from..]))
+}
+
+#[cold]
+fn padded<const W: usize>(end: &[f64]) -> [f64; W] {
+    std::array::from_fn(|lane| end.get(lane).copied().unwrap_or(0.0))
+}

@@ -1,6 +1,6 @@
 //! A table with one even axis, as a polynomial for each cell. Many points then cost a few products each.
 
-use super::basis::{Basis, even_cell, mul_add};
+use super::basis::{Basis, even_cell, mul_add, window};
 use crate::numeric::simd::vectorized;
 use pulp::{Simd, WithSimd};
 use std::array::from_fn;
@@ -8,7 +8,7 @@ use std::array::from_fn;
 const TERMS: usize = 8;
 const TILE: usize = 64;
 
-/// Coefficients from the highest power, in the fraction of the way across a cell. They fill one cache line.
+/// The slope's coefficients from the highest power of the way across a cell, and then the value at its first node.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Cell([f64; TERMS]);
@@ -31,13 +31,16 @@ impl Curve {
     /// Every call must give the same `basis`.
     pub fn fit(&mut self, basis: &Basis, values: &[f64]) {
         if self.cells.is_empty() {
-            let order = basis.axis.order();
+            let (order, density) = (basis.axis.order(), basis.density.unwrap_or(f64::NAN));
+            let factor = |term: usize| if term == TERMS - 1 { 1.0 } else { (TERMS - 1 - term) as f64 * density };
             let share = |powers: &[[f64; _]], node: usize| {
-                Cell(from_fn(|term| (term + order).checked_sub(TERMS).map_or(0.0, |power| powers[power][node])))
+                Cell(from_fn(|term| {
+                    (term + order).checked_sub(TERMS).map_or(0.0, |row| factor(term) * powers[row][node])
+                }))
             };
             *self = Self {
                 start: basis.axis.nodes()[0],
-                density: basis.density.unwrap_or(f64::NAN),
+                density,
                 cells: vec![Cell::default(); basis.len() - 1],
                 shares: basis.powers.chunks(order).map(|powers| from_fn(|node| share(powers, node))).collect(),
             };
@@ -52,7 +55,6 @@ impl Curve {
             #[inline(always)]
             || {
                 let (mut cells, mut inside, mut beyond) = ([0; TILE], [0.0; TILE], [0.0; TILE]);
-                let (mut value, mut slope) = ([0.0; TILE], [0.0; TILE]);
                 for (tile, points) in points.chunks(TILE).enumerate() {
                     for (point, x) in points.iter().enumerate() {
                         let (cell, across) = even_cell((x - self.start) * self.density, last as f64);
@@ -61,14 +63,15 @@ impl Curve {
                         inside[point] = across.clamp(0.0, 1.0);
                         beyond[point] = across - inside[point];
                     }
-                    for point in 0..points.len().min(TILE) {
-                        (value[point], slope[point]) = self.cells[last.min(cells[point] as usize)].at(inside[point]);
+                    let cell = |point: usize| &self.cells[last.min(cells[point] as usize)];
+                    let slope = |point: usize| cell(point).horner(inside[point], |_| 1.0);
+                    for (point, out) in rest(slopes, tile).iter_mut().take(TILE).enumerate() {
+                        *out = slope(point);
                     }
                     for (point, out) in rest(values, tile).iter_mut().take(TILE).enumerate() {
-                        *out = slope[point].mul_add(beyond[point], value[point]);
-                    }
-                    for (out, slope) in rest(slopes, tile).iter_mut().zip(&slope) {
-                        *out = slope * self.density;
+                        let mean_slope = cell(point).horner(inside[point], |term| 1.0 / (TERMS - 1 - term) as f64);
+                        let rise = mean_slope * inside[point] + slope(point) * beyond[point];
+                        *out = cell(point).0[TERMS - 1] + rise / self.density;
                     }
                 }
             },
@@ -83,14 +86,14 @@ fn rest(out: &mut [f64], tile: usize) -> &mut [f64] {
 }
 
 impl Cell {
-    /// The value and the slope.
+    /// The slope's polynomial, with a weight on each term.
     #[inline(always)]
-    fn at(&self, x: f64) -> (f64, f64) {
-        let (mut value, mut slope) = (self.0[0].mul_add(x, self.0[1]), self.0[0]);
-        for &term in &self.0[2..] {
-            (value, slope) = (value.mul_add(x, term), slope.mul_add(x, value));
+    fn horner(&self, x: f64, weight: impl Fn(usize) -> f64) -> f64 {
+        let mut sum = self.0[0] * weight(0);
+        for term in 1..TERMS - 1 {
+            sum = sum.mul_add(x, self.0[term] * weight(term));
         }
-        (value, slope)
+        sum
     }
 }
 
@@ -104,7 +107,7 @@ impl WithSimd for Fitting<'_> {
         let Self(Curve { cells, shares, .. }, Basis { axis, .. }, values) = self;
         for (index, cell) in cells.iter_mut().enumerate() {
             let (first, mut sum) = (axis.first_node(index), [0.0; TERMS]);
-            for (share, &value) in shares[index - first].iter().zip(&values[first..][..axis.order()]) {
+            for (share, &value) in shares[index - first].iter().zip(&window::<TERMS>(values, first)) {
                 sum = mul_add(simd, &share.0, value, &sum);
             }
             cell.0 = sum;

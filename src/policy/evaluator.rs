@@ -6,7 +6,7 @@
 use super::elementwise::{self, Operand};
 use super::lookup::{Query, Reader};
 use super::matrix::dense_product;
-use super::program::{Op, Phase, Program, Value};
+use super::program::{Op, Output, Phase, Program, Value};
 use super::table::MAX_AXES;
 use crate::diagnostic::Error;
 use crate::kernel::Kernel;
@@ -33,35 +33,22 @@ pub struct Evaluation {
     pub extrapolated: Vec<bool>,
 }
 
-/// Computes the control alone, on the calling thread. Clone it for each thread.
+/// Computes one output alone, on the calling thread. Clone it for each thread.
 #[derive(Clone)]
-pub struct Controller<'a>(Evaluator<'a>);
+pub struct Gauge<'a>(Evaluator<'a>, Output);
 
-impl Controller<'_> {
-    /// Points and controls are laid out by coordinate.
-    pub fn control(&mut self, time: f64, points: &[f64], control: &mut [f64]) {
-        let len = points.len() / self.0.program.dim();
-        self.0.run(Time::Shared(time), points, len, len, &mut [&mut [], control, &mut []]);
-    }
-}
-
-/// Computes the value, and a number that is positive where it is extrapolated, on the calling thread.
-#[derive(Clone)]
-pub struct Valuer<'a>(Evaluator<'a>);
-
-impl Valuer<'_> {
-    pub fn value(&mut self, time: f64, points: &[f64], value: &mut [f64], outside: &mut [f64]) {
-        self.0.run(Time::Shared(time), points, value.len(), value.len(), &mut [value, &mut [], outside]);
+impl Gauge<'_> {
+    /// Points and results are laid out by coordinate.
+    pub fn read(&mut self, time: f64, points: &[f64], out: &mut [f64]) {
+        let (len, mut outputs) = (points.len() / self.0.program.dim(), <[&mut [f64]; 3]>::default());
+        outputs[self.1 as usize] = out;
+        self.0.run(Time::Shared(time), points, len, len, &mut outputs);
     }
 }
 
 impl Program {
-    pub fn valuer(&self) -> Result<Valuer<'_>, Error> {
-        Evaluator::new(self, [true, false, true], true).map(Valuer)
-    }
-
-    pub fn controller(&self) -> Result<Controller<'_>, Error> {
-        Evaluator::new(self, [false, true, false], true).map(Controller)
+    pub fn gauge(&self, output: Output) -> Result<Gauge<'_>, Error> {
+        Ok(Gauge(Evaluator::new(self, output.alone(), true)?, output))
     }
 
     /// Evaluates on all cores.

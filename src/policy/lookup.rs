@@ -1,6 +1,6 @@
 //! Reads a table, in the way that suits how many points share their first argument, which is usually the time.
 
-use super::basis::{Basis, Stencil, dot, mul_add};
+use super::basis::{Basis, Stencil, dot, mul_add, window};
 use super::curve::Curve;
 use super::elementwise::Operand;
 use super::table::{MAX_AXES, MAX_ORDER, Table};
@@ -186,11 +186,6 @@ fn contract<S: Simd, const A: usize, const W: usize>(
 #[inline(always)]
 fn line<const W: usize>(values: &[f64], from: usize) -> Rows<W> {
     let mut rows = [[0.0; W]; MAX_AXES];
-    rows[0] = values[from..].first_chunk().copied().unwrap_or_else(|| padded(&values[from..]));
+    rows[0] = window(values, from);
     rows
-}
-
-#[cold]
-fn padded<const W: usize>(end: &[f64]) -> [f64; W] {
-    from_fn(|lane| end.get(lane).copied().unwrap_or(0.0))
 }

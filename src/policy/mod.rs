@@ -17,7 +17,7 @@ mod program;
 mod table;
 
 pub use builder::{Builder, Called};
-pub use evaluator::{Controller, Evaluation, Time, Valuer};
+pub use evaluator::{Evaluation, Gauge, Time};
 pub use formula::Formula;
 pub use matrix::Matrix;
 pub use program::{Arithmetic, Op, Output, Phase, Program, Shape, Value};

@@ -88,6 +88,13 @@ pub enum Output {
     Outside,
 }
 
+impl Output {
+    /// As the only one that is wanted.
+    pub fn alone(self) -> [bool; 3] {
+        std::array::from_fn(|part| part == self as usize)
+    }
+}
+
 /// The size of a value, and what it depends on.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {

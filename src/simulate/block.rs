@@ -11,7 +11,7 @@ use super::tally::Tally;
 use super::{Distance, Options, Scheme, Simulation};
 use crate::diagnostic::Error;
 use crate::numeric::random::stream;
-use crate::policy::{Program, Valuer};
+use crate::policy::{Output, Program};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -23,7 +23,7 @@ const BLOCKS_AT_ONCE: usize = 1024;
 /// The finest chain cuts a step past this slope. It grows with the step, so that every chain cuts the same steps.
 const SLOPE_LIMIT: f64 = 0.225;
 /// How often a run looks whether paths have left the solver's region, and reports its progress.
-const LOOKS: usize = 32;
+const LOOKS: usize = 20;
 
 pub(super) struct Plan<'a> {
     dynamics: &'a Dynamics,
@@ -114,7 +114,8 @@ struct Block<'a> {
     plan: &'a Plan<'a>,
     feedback: Feedback<'a>,
     rival: Option<Feedback<'a>>,
-    valuer: Option<Valuer<'a>>,
+    value: Feedback<'a>,
+    outside: Feedback<'a>,
     len: usize,
     strayed: Vec<bool>,
     gaps: Vec<Moments<1>>,
@@ -130,9 +131,13 @@ impl<'a> Block<'a> {
         let keep = options.keep.saturating_sub(index * block_len).min(len);
         Ok(Self {
             plan,
-            feedback: Feedback::new(dynamics, program)?,
-            rival: options.against.map(|program| Feedback::new(dynamics, Some(program))).transpose()?,
-            valuer: program.map(Program::valuer).transpose()?,
+            feedback: Feedback::new(dynamics, program, Output::Control)?,
+            rival: options
+                .against
+                .map(|program| Feedback::new(dynamics, Some(program), Output::Control))
+                .transpose()?,
+            value: Feedback::new(dynamics, program.filter(|_| plan.settled.is_some()), Output::Value)?,
+            outside: Feedback::new(dynamics, program, Output::Outside)?,
             len,
             strayed: vec![false; len],
             gaps: Vec::new(),
@@ -173,8 +178,11 @@ impl<'a> Block<'a> {
         }
         for chain in &mut chains {
             // Ending on V₀ cancels the wait for the stationary state, and with it most of the variance.
-            let last =
-                if settled.is_some() { self.value(chain, 0.0).0 } else { dynamics.terminal_cost(&chain.points)? };
+            let last = if settled.is_some() {
+                self.value.of_paths(0.0, chain)
+            } else {
+                dynamics.terminal_cost(&chain.points)?
+            };
             chain.running.iter_mut().zip(last).for_each(|(running, last)| *running += last);
             if let Some(path) = (0..self.len).find(|&path| !(chain.running[path] + chain.effort[path]).is_finite()) {
                 return Err(dynamics.lost(&chain.points, path));
@@ -192,7 +200,7 @@ impl<'a> Block<'a> {
         let is_frame = self.plan.frames.get(self.frame).is_some_and(|frame| Some(frame.0) == step);
         if let Some(rival) = &mut self.rival {
             self.scratch.resize(chain.points.len(), 0.0);
-            rival.control(time, &chain.points, &mut self.scratch);
+            rival.read(time, &chain.points, &mut self.scratch);
             let gaps = chain.squared_gaps(&self.scratch);
             chain.distance.iter_mut().zip(&gaps).for_each(|(distance, gap)| *distance += gap * length);
             self.gaps.extend(is_frame.then(|| Moments::of(gaps.iter().map(|&gap| [gap]))));
@@ -214,22 +222,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// The value, and a number that is positive outside the solver's region. Both are zero for the free process.
-    fn value(&mut self, chain: &Chain, time: f64) -> (Vec<f64>, Vec<f64>) {
-        let (mut value, mut outside) = (vec![0.0; self.len], vec![0.0; self.len]);
-        if let Some(valuer) = &mut self.valuer {
-            valuer.value(
-                time,
-                self.plan.dynamics.unwhitened(&chain.points, &mut self.scratch),
-                &mut value,
-                &mut outside,
-            );
-        }
-        (value, outside)
-    }
-
     fn look(&mut self, chain: &Chain, time: f64, steps: usize) {
-        let outside = self.value(chain, time).1;
+        let outside = self.outside.of_paths(time, chain);
         self.strayed.iter_mut().zip(outside).for_each(|(strayed, outside)| *strayed |= outside > 0.0);
         let done = self.plan.steps_done.fetch_add(steps, Ordering::Relaxed) + steps;
         (self.plan.progress)(done as f64 / (self.plan.blocks() * self.plan.mesh.len()) as f64);
@@ -237,7 +231,7 @@ impl<'a> Block<'a> {
 
     /// Makes the cost so far, with the martingale, cancel. The sums behind the weights of kept paths go on.
     fn forget_costs(&mut self, chain: &mut Chain, time: f64) {
-        let values = self.value(chain, time).0;
+        let values = self.value.of_paths(time, chain);
         for (path, value) in values.into_iter().enumerate() {
             chain.running[path] = -(value + chain.effort[path] + chain.martingale[path]);
         }

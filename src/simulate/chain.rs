@@ -6,25 +6,32 @@ use crate::diagnostic::Error;
 use crate::numeric::Batch;
 use crate::numeric::random::Stream;
 use crate::numeric::simd::vectorized;
-use crate::policy::{Controller, Program};
+use crate::policy::{Gauge, Output, Program};
 
-/// A control as a function of whitened points. With no program it is zero.
+/// One output of a program as a function of whitened points. With no program it is zero.
 pub(super) struct Feedback<'a> {
     dynamics: &'a Dynamics,
-    controller: Option<Controller<'a>>,
+    gauge: Option<Gauge<'a>>,
     scratch: Vec<f64>,
 }
 
 impl<'a> Feedback<'a> {
-    pub fn new(dynamics: &'a Dynamics, program: Option<&'a Program>) -> Result<Self, Error> {
-        Ok(Self { dynamics, controller: program.map(Program::controller).transpose()?, scratch: Vec::new() })
+    pub fn new(dynamics: &'a Dynamics, program: Option<&'a Program>, output: Output) -> Result<Self, Error> {
+        Ok(Self { dynamics, gauge: program.map(|program| program.gauge(output)).transpose()?, scratch: Vec::new() })
     }
 
-    /// A zero control leaves `control` as it is.
-    pub fn control(&mut self, time: f64, points: &[f64], control: &mut [f64]) {
-        if let Some(controller) = &mut self.controller {
-            controller.control(time, self.dynamics.unwhitened(points, &mut self.scratch), control);
+    /// With no program, `out` stays as it is.
+    pub fn read(&mut self, time: f64, points: &[f64], out: &mut [f64]) {
+        if let Some(gauge) = &mut self.gauge {
+            gauge.read(time, self.dynamics.unwhitened(points, &mut self.scratch), out);
         }
+    }
+
+    /// The number that it gives for each path.
+    pub fn of_paths(&mut self, time: f64, chain: &Chain) -> Vec<f64> {
+        let mut numbers = vec![0.0; chain.len()];
+        self.read(time, &chain.points, &mut numbers);
+        numbers
     }
 }
 
@@ -59,7 +66,7 @@ impl Chain {
     }
 
     pub fn steer(&mut self, feedback: &mut Feedback, time: f64) {
-        feedback.control(time, &self.points, &mut self.control);
+        feedback.read(time, &self.points, &mut self.control);
     }
 
     /// Adds `spread * normals` to the noise of the coming step, which `is_first` begins.

@@ -21,8 +21,9 @@ impl Noise {
             || {
                 let mut pairs = [[0.0; LANES]; 2];
                 for out in out.chunks_mut(2 * LANES) {
-                    for lane in 0..LANES {
-                        (pairs[0][lane], pairs[1][lane]) = normal_pair(self.next(lane), self.next(lane));
+                    let [firsts, seconds] = &mut pairs;
+                    for (lane, (first, second)) in firsts.iter_mut().zip(seconds).enumerate() {
+                        (*first, *second) = normal_pair(self.next(lane), self.next(lane));
                     }
                     out.copy_from_slice(&pairs.as_flattened()[..out.len()]);
                 }

@@ -6,7 +6,7 @@ use super::dynamics::{Dynamics, Stepper};
 use super::mesh::{MOST_STEPS, Mesh, Stretch};
 use crate::diagnostic::Error;
 use crate::numeric::random::{Stream, fill_normal, normal, stream};
-use crate::policy::Program;
+use crate::policy::{Output, Program};
 
 const PATHS: usize = 32;
 /// The step times the fastest rate.
@@ -71,7 +71,8 @@ impl<'a> Pilot<'a> {
     fn new(dynamics: &'a Dynamics, program: Option<&'a Program>, duration: f64) -> Result<Self, Error> {
         let (stepper, mut stream) = (Stepper::new(dynamics, stream(u64::MAX, 0)), stream(u64::MAX, 1));
         let chain = Chain::at_start(dynamics, PATHS, &mut stream);
-        let (feedback, directions) = (Feedback::new(dynamics, program)?, [(); 2].map(|()| chain.control.clone()));
+        let (feedback, directions) =
+            (Feedback::new(dynamics, program, Output::Control)?, [(); 2].map(|()| chain.control.clone()));
         let last_step = duration * 1e-6;
         let mut pilot =
             Self { dynamics, feedback, stepper, stream, chain, directions, duration, time: 0.0, last_step, steps: 0.0 };
@@ -112,7 +113,7 @@ impl<'a> Pilot<'a> {
         dynamics.field(&displaced(&chain.points, for_drift, reach, stream), &mut nearby);
         let of_drift = turn(for_drift, &drift, &nearby);
         nearby = vec![0.0; chain.points.len()];
-        feedback.control(*time, &displaced(&chain.points, for_control, reach, stream), &mut nearby);
+        feedback.read(*time, &displaced(&chain.points, for_control, reach, stream), &mut nearby);
         (of_drift + turn(for_control, &chain.control, &nearby)) / reach
     }
 }

@@ -3,7 +3,6 @@
 //! An atom is a node that is not multiplied out: a variable, a call, π, the base of a negative or fractional power, or
 //! any node that the caller wants kept. Expansion can explode, so it draws on a budget and gives up when that is spent.
 
-use super::rational::to_f64;
 use super::{Expr, Graph, Node, Rational};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
@@ -103,25 +102,6 @@ impl Polynomial {
         };
         let terms: Vec<_> = self.terms().map(term).collect();
         graph.combine(terms)
-    }
-
-    /// The terms as powers of variables, with constant atoms such as √2 taken into the coefficients.
-    /// `None` if this is no polynomial in the variables.
-    pub fn in_variables(&self, graph: &Graph) -> Option<BTreeMap<Powers, f64>> {
-        let mut terms = BTreeMap::new();
-        for (monomial, coefficient) in self.terms() {
-            let (mut powers, mut coefficient) = (Powers::new(), to_f64(coefficient));
-            for (atom, exponent) in monomial {
-                if let Expr::Var(variable) = graph.expr(*atom) {
-                    powers.push((*variable, natural(exponent)?));
-                } else {
-                    coefficient *= graph.value(*atom)?.powf(to_f64(exponent));
-                }
-            }
-            powers.sort_unstable();
-            *terms.entry(powers).or_insert(0.0) += coefficient;
-        }
-        Some(terms)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::kinds::{self, HORIZON, samples};
 use crate::support::assert_close;
+use socc::policy::Output;
 use socc::{Batch, Solution, Time};
 
 const POINTS: usize = 300;
@@ -32,16 +33,16 @@ fn the_control_is_minus_sigma_transposed_times_the_gradient() {
 }
 
 #[test]
-fn a_point_gets_the_same_answer_alone_in_a_crowd_and_from_a_controller() {
+fn a_point_gets_the_same_answer_alone_in_a_crowd_and_from_a_gauge() {
     for (_, solution) in kinds::all() {
         let (times, points) = samples(solution.problem.dim(), POINTS);
         let each = solution.eval(Time::Each(&times), &points).unwrap();
-        let mut controller = solution.policy.optimal().unwrap().controller().unwrap();
+        let mut gauge = solution.policy.optimal().unwrap().gauge(Output::Control).unwrap();
         for point in [0, 1, 9, 57, 58, POINTS - 1] {
             let (time, state) = (times[point], points.point(point));
             let crowd = solution.eval(Time::Shared(time), &points).unwrap();
             let mut held = Batch::zeros(points.width(), POINTS);
-            controller.control(time, points.data(), held.data_mut());
+            gauge.read(time, points.data(), held.data_mut());
             assert_close(crowd.value[point], each.value[point], 1e-11);
             assert_close(solution.value(&state, time).unwrap(), each.value[point], 1e-11);
             assert_eq!(crowd.extrapolated[point], each.extrapolated[point]);

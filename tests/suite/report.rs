@@ -19,7 +19,7 @@ fn the_page_is_complete_and_needs_no_other_file() {
     let folder = solved("state x \n E = (x^2 - 1)^2 \n f = (x - 1)^2 \n beta = 1.5 \n T = 2 \n start = -1");
     let written = folder.socc("report a.sol --json").exits(0).json();
     let page = read(&folder, "a.html");
-    let cost = socc::Solution::load(&folder.path("a.sol")).unwrap().summary.cost.unwrap();
+    let cost = socc::Solution::load(folder.path("a.sol")).unwrap().summary.cost.unwrap();
     for words in ["<mi>𝒱</mi>", "confinement", "Effective potential", "Free paths", "Controlled paths", "Convergence"]
     {
         assert!(page.contains(words), "{words}");

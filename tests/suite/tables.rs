@@ -69,7 +69,7 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_cause() {
         (b"0,1\n1.5,-2.0", "pandas"),
         (b"\"1,234\",2", "decimals or thousands"),
         (b"1,5;2.5", "decimals or thousands"),
-        (b"1\0,\02\0", "UTF-8"),
+        (b"1\0,\x002\0", "UTF-8"),
         (&npy("<f8", false, "2, 2", &[0; 20]), "cut or damaged"),
         (&npy("<f8", false, "99999999999, 99999999999", &[]), "cut or damaged"),
         (&npy("<c16", false, "1, 2", &[0; 32]), "astype"),
