@@ -11,7 +11,7 @@ from common import EXAMPLES, SOCC, fastest, figure, print_table, socc
 
 # One example for each kind of solution.
 NAMES = ["quadratic_isotropic", "rare_crossing", "double_well", "ring", "opinion"]
-ROWS, EXPORT_ROWS = 1_000_000, 20_000
+ROWS, REPEATS = 20_000, 50
 
 C_LOOP = """
 #include "control.c"
@@ -35,7 +35,7 @@ def seconds(folder: Path, *arguments: object) -> str:
 
 def measure(name: str, folder: Path) -> Iterator[tuple[str, str]]:
     source = EXAMPLES / f"{name}.soc"
-    yield "Method", socc("solve", source, "-o", "a.sol", cwd=folder)[0]["method"]
+    yield "Method", socc("solve", source, "-o", "a.sol", "--max-time", 20, cwd=folder)[0]["method"]
     yield "Solution, MB", figure((folder / "a.sol").stat().st_size / 1e6)
     for command in ("check", "derive"):
         yield f"`{command}`", seconds(folder, command, source)
@@ -48,18 +48,19 @@ def measure(name: str, folder: Path) -> Iterator[tuple[str, str]]:
     points = np.column_stack([random.uniform(0, module["T"], ROWS), random.normal(size=(ROWS, module["DIM"]))])
     np.savetxt(folder / "one.csv", points[:1], delimiter=",")
     np.savetxt(folder / "many.csv", points, "%.6f", ",")
+    (folder / "many.csv").write_text((folder / "many.csv").read_text() * REPEATS)
     yield "`eval`, one row", seconds(folder, "eval", "a.sol", "--at", "one.csv")
     yield "`eval`, a million rows of CSV", seconds(folder, "eval", "a.sol", "--at", "many.csv")
 
-    states, time = points[:EXPORT_ROWS, 1:].copy(), 0.9 * module["T"]
+    states, time = points[:, 1:].copy(), 0.9 * module["T"]
     yield "Python, µs for one point", figure(1e6 * fastest(lambda: module["control"](states[0], time)))
     in_batch = fastest(lambda: module["control"](states, time))
-    yield "Python, µs a point in a batch", figure(1e6 * in_batch / EXPORT_ROWS)
+    yield "Python, µs a point in a batch", figure(1e6 * in_batch / ROWS)
     (folder / "loop.c").write_text(C_LOOP)
-    build = ["cc", "-O2", f"-DROWS={EXPORT_ROWS}", f"-DDIM={module['DIM']}", "loop.c", "-lm"]
+    build = ["cc", "-O2", f"-DROWS={ROWS}", f"-DDIM={module['DIM']}", "loop.c", "-lm"]
     yield "`cc -O2`", figure(fastest(lambda: subprocess.run(build, cwd=folder, check=True), 0))
     in_loop = subprocess.check_output(folder / "a.out", input=states.tobytes()).split()[0]
-    yield "C, µs a point", figure(1e6 * float(in_loop) / EXPORT_ROWS)
+    yield "C, µs a point", figure(1e6 * float(in_loop) / ROWS)
 
 
 def main() -> None:
