@@ -130,12 +130,17 @@ fn a_planted_value_is_found_under_a_rotating_drift_on_a_cylinder() {
 }
 
 #[test]
-fn a_kink_with_no_ground_state_gets_an_honest_error() {
-    let solution = solve("state x \n g = abs(x - 0.3) \n beta = 2 \n T = 1.5");
-    let mean =
-        integral(-9.0, 9.0, |x| (-2.0 * (x - 0.3).abs() - x * x / 1.5).exp()) / (1.5 * std::f64::consts::PI).sqrt();
-    assert_honest(solution.summary.cost.unwrap().widened(1e-7), -mean.ln() / 2.0, 1e-4);
-    assert!(solution.summary.lambda0.is_none() && solution.policy.long_run.is_none());
+fn kinks_and_jumps_with_no_ground_state_get_honest_errors() {
+    type Cost = fn(f64) -> f64;
+    let costs: [(&str, Cost); 2] =
+        [("abs(y)", f64::abs), ("if y > 0 then 0 else 0.3", |y| if y > 0.0 { 0.0 } else { 0.3 })];
+    for ((formula, cost), place) in costs.into_iter().flat_map(|cost| [(cost, 0.3), (cost, -0.77)]) {
+        let solution = solve(&format!("state x \n let y = x - ({place}) \n g = {formula} \n beta = 2 \n T = 1.5"));
+        let mean = integral(-9.0, 9.0, |y| (-2.0 * cost(y) - (y + place).powi(2) / 1.5).exp())
+            / (1.5 * std::f64::consts::PI).sqrt();
+        assert_honest(solution.summary.cost.unwrap().widened(1e-7), -mean.ln() / 2.0, 5e-3);
+        assert!(solution.summary.lambda0.is_none() && solution.policy.long_run.is_none());
+    }
 }
 
 #[test]

@@ -5,6 +5,9 @@ const LONGEST: f64 = 0.4;
 /// Polynomials through uneven nodes are tame if a step is at most this much longer than its neighbour.
 const GRADING: f64 = 1.2;
 
+/// Until a fast change is resolved, its error falls with a lower order than the polynomials have.
+const OBSERVED_ORDER: f64 = 5.0;
+
 /// The times τ = unit · (exp(z) − 1), for rising z from the horizon to the start.
 #[derive(Clone)]
 pub struct Clock {
@@ -20,7 +23,7 @@ impl Clock {
 
     pub fn first(duration: f64, unit: f64) -> Self {
         let length = (duration / unit).ln_1p();
-        Self::even(unit, length, ((length / LONGEST).ceil() as usize + 1).max(Self::FEWEST))
+        Self::even(unit, length, ((1.3 * length / LONGEST).ceil() as usize + 1).max(Self::FEWEST))
     }
 
     pub fn even(unit: f64, length: f64, ticks: usize) -> Self {
@@ -55,8 +58,8 @@ impl Clock {
     pub fn refined(&self, errors: &[f64], target: f64) -> Self {
         let steps: Vec<f64> = self.readings.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let wanted = |(tick, step): (usize, &f64)| {
-            let parts = errors.get(tick).map_or(1.0, |error| (error / target).powf(0.5 / Self::ORDER as f64));
-            (step / parts.max(0.8).min(3.0)).min(LONGEST)
+            let parts = errors.get(tick).map_or(1.0, |error| (error / target).powf(0.5 / OBSERVED_ORDER));
+            (step / parts.max(0.8).min(5.0)).min(LONGEST)
         };
         let mut wanted: Vec<f64> = steps.iter().enumerate().map(wanted).collect();
         let pairs = (1..steps.len()).map(|tick| (tick - 1, tick));

@@ -1,12 +1,13 @@
 //! The control, the cost and the two lowest levels, on one grid after another.
 
 use super::clock::Clock;
+use super::convergence::{Changes, Refined};
 use super::effort::{Effort, beyond_grids};
 use super::formulas::{Formulas, least};
 use super::horizon::sweep;
 use super::layout::{Layout, Survey};
 use super::probes::{Comparison, Probes};
-use super::refine::{Finding, Refined, Verdict, refine, remaining_error};
+use super::refine::{Finding, Verdict, refine};
 use super::scheme::{Flow, Grid, Ground, Modes, Operator};
 use super::tables::{Finite, Tables, flagged};
 use crate::check::Regime;
@@ -33,8 +34,8 @@ struct Task<'a> {
 /// A program, and how far its control is from a coarser grid's.
 struct Control {
     program: Program,
-    /// The root mean square changes of the last two refinements.
-    changes: [f64; 2],
+    /// The root mean square changes of the last refinements.
+    changes: Changes,
     /// The control's mean square, with a floor.
     typical: f64,
     over_time: Vec<(f64, f64)>,
@@ -42,18 +43,19 @@ struct Control {
 
 impl Control {
     fn new(program: Program) -> Self {
-        Self { program, changes: [f64::NAN; 2], typical: f64::NAN, over_time: Vec::new() }
+        Self { program, changes: Changes::NONE, typical: f64::NAN, over_time: Vec::new() }
     }
 
     fn follow(&mut self, coarser: &Self, probes: &Probes, floor: f64) -> Result<(), Error> {
         let Comparison { difference, control, over_time } = probes.compare(&self.program, &coarser.program)?;
         (self.changes, self.typical, self.over_time) =
-            ([coarser.changes[1], difference.sqrt()], control + floor, over_time);
+            (coarser.changes.then(difference.sqrt()), control + floor, over_time);
         Ok(())
     }
 
     fn squared_error(&self) -> f64 {
-        remaining_error(self.changes).powi(2)
+        let (steady, erratic) = (self.changes.remaining(), self.changes.remaining_if_erratic());
+        if erratic > steady { erratic } else { steady }.powi(2)
     }
 
     fn relative_error(&self) -> f64 {
@@ -79,7 +81,7 @@ pub fn solve(formulas: &Formulas, regime: Regime, tolerance: f64, monitor: &Moni
     let (problem, mut effort) = (formulas.problem, Effort::new(monitor));
     monitor.report("finding the region", None);
     let (mut layout, survey) = Layout::for_control(formulas, regime, &effort)?;
-    let probes = problem.horizon.map(|horizon| Probes::along(&survey.from_start, horizon));
+    let probes = problem.horizon.map(|horizon| Probes::along(formulas, &survey.from_start, horizon));
     let regime = Regime { ground_state: survey.ground_state, ..regime };
     let task = Task { formulas, regime, tolerance, monitor, survey, probes };
     let on_grid = |number, last: Option<&_>, effort: &Effort| task.on_grid(&mut layout, number, last, effort);
@@ -137,8 +139,10 @@ impl<'a> Task<'a> {
             let (starts, shares) = formulas.start(20_000 + 10_000 * number);
             let values = program.eval(Time::Shared(0.0), &starts)?.value;
             let mean = values.iter().zip(shares).map(|(value, share)| value * share).sum();
-            cost =
-                Some(Refined::new(mean, 1.0 / problem.beta, (operator.rounding() * duration + 1e-13) / problem.beta));
+            cost = Some(
+                Refined::new(mean, 1.0 / problem.beta, (operator.rounding() * duration + 1e-13) / problem.beta)
+                    .interpolated(),
+            );
             (finite, t_cut, time_errors) =
                 (Some((Control { typical, ..Control::new(program) }, clock)), limit.map(|_| cut), errors);
         }
@@ -178,7 +182,8 @@ impl Finding for Solved<'_> {
                 Some(visits) => (&visits.lattice, visits.overall()),
                 None => (&grid.lattice, grid.spread(ground.values.iter().map(|chi| chi * chi), 0.0)),
             };
-            let probes = Probes::stationary(&[(lattice, &density), (&from_start.lattice, &from_start.overall())]);
+            let probes =
+                Probes::stationary(task.formulas, &[(lattice, &density), (&from_start.lattice, &from_start.overall())]);
             own.follow(other, &probes, floor)?;
         }
         let error = self.optimal().map_or(f64::NAN, Control::relative_error);
@@ -190,7 +195,7 @@ impl Finding for Solved<'_> {
         let (enough, enough_digits) = [(1e-14, 1e-10), (1e-10, 1e-8), (1e-8, 1e-6)][grid.lattice.dim() - 1];
         let is_bulky =
             self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
-        Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-10).sqrt() / 10.0)) {
+        Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-12).sqrt())) {
             Verdict::Rough
         } else if is_bulky || (error < enough && numbers_within(enough_digits)) {
             Verdict::Final

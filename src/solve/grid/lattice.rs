@@ -194,6 +194,10 @@ impl Lattice {
                         to.fill(beyond);
                         continue;
                     };
+                    if let [only] = to {
+                        *only = row.iter().map(|&(node, weight)| weight * from[node]).sum();
+                        continue;
+                    }
                     for &(node, weight) in row {
                         to.iter_mut().zip(&from[node * inner..]).for_each(|(to, from)| *to += weight * from);
                     }

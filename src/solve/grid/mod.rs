@@ -6,6 +6,7 @@
 
 mod clock;
 mod control;
+mod convergence;
 mod effort;
 mod formulas;
 mod horizon;
@@ -56,7 +57,8 @@ fn repeats(problem: &Problem, axis: usize, period: f64) -> bool {
 
 pub fn solve(problem: &Problem, regime: Regime, options: &Options, monitor: &Monitor) -> Result<Outcome, Error> {
     suits(problem, regime).map_err(Error::unsolvable)?;
-    control::solve(&Formulas::new(problem)?, regime, options.tol, monitor)
+    // From inside the pool, a sweep of a few microseconds can be shared without waking a thread.
+    rayon::scope(|_| control::solve(&Formulas::new(problem)?, regime, options.tol, monitor))
 }
 
 pub fn spectrum(problem: &Problem, regime: Regime, count: usize, monitor: &Monitor) -> Result<Spectrum, Error> {
@@ -64,5 +66,5 @@ pub fn spectrum(problem: &Problem, regime: Regime, count: usize, monitor: &Monit
     if problem.energy.is_none() {
         return Err(Error::unsolvable("the drift is no gradient, so the levels above λ₀ may be complex"));
     }
-    spectrum::spectrum(&Formulas::new(problem)?, count.max(1), monitor)
+    rayon::scope(|_| spectrum::spectrum(&Formulas::new(problem)?, count.max(1), monitor))
 }

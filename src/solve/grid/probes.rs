@@ -1,5 +1,6 @@
 //! Points on optimal paths, at which the controls of two grids are compared.
 
+use super::formulas::Formulas;
 use super::lattice::Lattice;
 use super::region::Visits;
 use crate::diagnostic::Error;
@@ -10,6 +11,7 @@ use rand::Rng;
 
 const PER_MOMENT: usize = 96;
 const STATIONARY: usize = 2048;
+const CANDIDATES: usize = 3;
 const ELSEWHEN: f64 = 1e-4;
 
 /// Equally many points for each of a few stretches of time.
@@ -27,12 +29,12 @@ pub struct Comparison {
 }
 
 impl Probes {
-    pub fn along(visits: &Visits, horizon: f64) -> Self {
+    pub fn along(formulas: &Formulas, visits: &Visits, horizon: f64) -> Self {
         let (mut stream, mut points, mut times, mut stretches) = (stream(0, 0), Vec::new(), Vec::new(), Vec::new());
         let moment = |index: usize| horizon * visits.densities[index.min(visits.densities.len() - 1)].0;
         for (index, (_, density)) in visits.densities.iter().enumerate() {
             let [from, to] = [index.saturating_sub(1), index + 1].map(|other| (moment(other) + moment(index)) / 2.0);
-            points.extend(draw(&visits.lattice, density, PER_MOMENT, &mut stream));
+            points.extend(draw(formulas, &visits.lattice, density, PER_MOMENT, &mut stream));
             times.extend((0..PER_MOMENT).map(|_| from + (to - from) * stream.r#gen::<f64>()));
             stretches.push((from, to));
         }
@@ -40,10 +42,12 @@ impl Probes {
     }
 
     /// For a control that ignores the time: equally many points from each of some densities.
-    pub fn stationary(densities: &[(&Lattice, &[f64])]) -> Self {
+    pub fn stationary(formulas: &Formulas, densities: &[(&Lattice, &[f64])]) -> Self {
         let mut stream = stream(0, 0);
-        let points: Vec<_> =
-            densities.iter().flat_map(|(lattice, density)| draw(lattice, density, STATIONARY, &mut stream)).collect();
+        let points: Vec<_> = densities
+            .iter()
+            .flat_map(|(lattice, density)| draw(formulas, lattice, density, STATIONARY, &mut stream))
+            .collect();
         Self {
             points: Batch::from_points(densities[0].0.dim(), &points),
             times: vec![0.0; points.len()],
@@ -77,19 +81,26 @@ impl Probes {
     }
 }
 
-/// A stratified sample of a density that is constant on each cell.
-fn draw(lattice: &Lattice, density: &[f64], count: usize, stream: &mut Stream) -> Vec<Vec<f64>> {
+/// A stratified sample of a density that is known at the nodes. A cell can be wider than a well, so within it points
+/// are drawn by the free process's density, exp(−2βE).
+fn draw(formulas: &Formulas, lattice: &Lattice, density: &[f64], count: usize, stream: &mut Stream) -> Vec<Vec<f64>> {
     let mut total = 0.0;
     let add = |density: &f64| {
         total += density;
         total
     };
     let sums: Vec<f64> = density.iter().map(add).collect();
-    let point = |index: usize| {
-        let share = (index as f64 + stream.r#gen::<f64>()) / count as f64;
-        let node = sums.partition_point(|&sum| sum < share * total).min(sums.len() - 1);
-        let place = |axis| lattice.coordinate(node, axis) + lattice.lines[axis].step * stream.gen_range(-0.5..0.5);
-        (0..lattice.dim()).map(place).collect()
-    };
-    (0..count).map(point).collect()
+    let share = |index: usize| (index as f64 + stream.r#gen::<f64>()) / count as f64;
+    let nodes: Vec<usize> = (0..count)
+        .map(share)
+        .map(|share| sums.partition_point(|&sum| sum < share * total).min(sums.len() - 1))
+        .collect();
+    let candidates = Batch::from_fn(lattice.dim(), count * CANDIDATES, |axis, point| {
+        lattice.coordinate(nodes[point / CANDIDATES], axis) + lattice.lines[axis].step * stream.gen_range(-0.5..0.5)
+    });
+    // The first of several exponential clocks to ring does so with a chance in proportion to its rate.
+    let ring = |gauge: &f64| 2.0 * gauge + (-stream.r#gen::<f64>().ln()).ln();
+    let rings: Vec<f64> = formulas.gauge(&candidates).iter().map(ring).collect();
+    let first = |from: usize| (from..from + CANDIDATES).min_by(|&a, &b| rings[a].total_cmp(&rings[b])).unwrap_or(from);
+    (0..count).map(|index| candidates.point(first(index * CANDIDATES))).collect()
 }

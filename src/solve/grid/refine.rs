@@ -2,7 +2,6 @@
 
 use super::effort::{Effort, MOST_WORK};
 use crate::diagnostic::Error;
-use crate::numeric::Estimate;
 
 /// Each grid's steps are shorter than the last one's by this factor, which divides a smooth problem's error by 25.
 pub const FINER: f64 = 1.26;
@@ -63,41 +62,4 @@ pub fn refine<F: Finding>(
         (Some(coarser), Some(last), _) => Ok([coarser, last]),
         (.., failure) => Err(failure.unwrap_or_else(|| Error::unsolvable("no two grids could be compared"))),
     }
-}
-
-/// A number from the last grid, with the changes that the last two refinements made to it.
-#[derive(Clone, Copy)]
-pub struct Refined {
-    pub value: f64,
-    /// Errors are judged against this, if the number is smaller.
-    scale: f64,
-    rounding: f64,
-    changes: [f64; 2],
-}
-
-impl Refined {
-    pub fn new(value: f64, scale: f64, rounding: f64) -> Self {
-        Self { value, scale, rounding: rounding + 4.0 * f64::EPSILON * value.abs(), changes: [f64::NAN; 2] }
-    }
-
-    pub fn follow(&mut self, coarser: &Self) {
-        self.changes = [coarser.changes[1], (self.value - coarser.value).abs()];
-    }
-
-    pub fn estimate(&self) -> Estimate {
-        Estimate::new(self.value, remaining_error(self.changes) + self.rounding)
-    }
-
-    /// Whether the error is down to `share` of the number, or else to rounding.
-    pub fn is_within(&self, share: f64) -> bool {
-        remaining_error(self.changes) <= (share * self.value.abs().max(self.scale)).max(self.rounding)
-    }
-}
-
-/// What further grids would still change, from the last two changes: twice the rest of a geometric series. That is
-/// half the last change where they shrink fast, and more where they do not, as at a kink. The earlier change guards
-/// against agreement by chance.
-pub fn remaining_error([earlier, last]: [f64; 2]) -> f64 {
-    let rest = if earlier > last { (2.0 * last / (earlier - last)).clamp(0.5, 4.0) } else { 4.0 };
-    (rest * last).max(earlier / 100.0)
 }

@@ -1,9 +1,10 @@
 //! The lowest levels and their eigenfunctions, on one grid after another.
 
+use super::convergence::Refined;
 use super::effort::Effort;
 use super::formulas::{Formulas, least};
 use super::layout::Layout;
-use super::refine::{Finding, Refined, Verdict, refine};
+use super::refine::{Finding, Verdict, refine};
 use super::scheme::{Grid, Modes, Operator};
 use crate::diagnostic::Error;
 use crate::model::Problem;

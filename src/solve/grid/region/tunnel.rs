@@ -47,7 +47,7 @@ impl Wells {
     }
 
     fn find(formulas: &Formulas, spans: Vec<Span>, level: impl Fn(&Lattice, &[f64]) -> f64) -> Result<Self, Error> {
-        let len = [1024, 96, 40][spans.len() - 1];
+        let len = [1024, 72, 32][spans.len() - 1];
         let survey = |lattice: &Lattice| {
             let potential = formulas.potential(&lattice.points());
             let (level, bottom) = (level(lattice, &potential), least(potential.iter().copied()));
@@ -90,7 +90,7 @@ fn weyl_level(lattice: &Lattice, potential: &[f64], count: usize) -> f64 {
     let wanted = (count as f64 + 0.5) * dim as f64;
     let states = |level: f64| {
         let rooms = potential.iter().map(|potential| level - potential).filter(|room| room.is_finite() && *room > 0.0);
-        density * rooms.map(|room| room.sqrt().powi(dim as i32)).sum::<f64>()
+        density * rooms.map(|room| [room.sqrt(), room, room * room.sqrt()][dim - 1]).sum::<f64>()
     };
     // With this much room, the lowest cell alone has them all.
     let mut room = (wanted / density).powf(2.0 / dim as f64);

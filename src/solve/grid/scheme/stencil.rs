@@ -10,7 +10,7 @@ use std::array::from_fn;
 pub const RADIUS: usize = 7;
 const TILE: usize = 8;
 /// Tiles that make it worth waking another thread.
-const TILES_PER_TASK: usize = 4096;
+const TILES_PER_TASK: usize = 600;
 
 type Tile = [f64; TILE];
 
