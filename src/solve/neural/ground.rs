@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use super::growth::Iterate;
+use super::iterate::Iterate;
+use super::mixing::{ended_apart, still_spreading};
 use super::network::{Blueprint, Clock, Design, Network, Row};
 use super::paths::{Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey, Trained};
-use super::training::{Size, Training, batch_size, feature_values};
+use super::training::{LONG_PATH, Size, Training, batch_size};
 use crate::diagnostic::Error;
 use crate::model::Problem;
 use crate::numeric::Estimate;
 use crate::symbolic::Node;
 
 const MOST_DOUBLINGS: usize = 14;
-/// Paths of more steps than this take a good share of the time.
-const LONG_PATH: usize = 500;
 /// In multiplications.
 const COSTLY_PATH: f64 = 5e7;
 
@@ -85,7 +84,7 @@ impl Ground {
             {
                 break;
             }
-            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], 1.0 / step, &mut pool)?;
+            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], step, &mut pool)?;
             calm += usize::from(iterate.change < 0.02);
             mixed = if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 };
             if super::knob("DEBUG", 0.0) > 0.0 {
@@ -131,40 +130,6 @@ impl Ground {
         }
         pool
     }
-}
-
-/// How far two groups of paths ended apart in the mean or spread of any feature. Chance alone seldom exceeds 1.
-fn ended_apart(network: &Network, groups: [&[Crowd]; 2]) -> f64 {
-    let features = network.blueprint.structure.relevant();
-    let [a, b] = groups.map(|crowds| feature_values(network, &features, crowds.iter().map(|crowd| &crowd.state)));
-    let allowed = 2.4 + 0.4 * (features.len() as f64).ln();
-    let apart = |[a, b]: [Estimate; 2]| (a.estimate - b.estimate).abs() / (allowed * a.error.hypot(b.error));
-    let of_feature = |feature: usize| {
-        let values = [a.coordinate(feature), b.coordinate(feature)];
-        let means = values.map(Estimate::mean_of);
-        let spread = |values: &[f64]| {
-            Estimate::mean_of(&values.iter().map(|x| (x - means[1].estimate).abs()).collect::<Vec<_>>())
-        };
-        apart(means).max(apart(values.map(spread)))
-    };
-    (0..features.len()).map(of_feature).fold(0.0, f64::max)
-}
-
-/// Whether paths remember where they were, and have spread since, as in a diffusion that has met no bound yet.
-fn still_spreading(network: &Network, before: &[Vec<Row>], after: &[Crowd]) -> bool {
-    let features = network.blueprint.structure.relevant();
-    let (before, after) = (
-        feature_values(network, &features, before),
-        feature_values(network, &features, after.iter().map(|crowd| &crowd.state)),
-    );
-    (0..features.len()).any(|feature| {
-        let [a, b] = [&before, &after].map(|values| {
-            let mean = Estimate::mean_of(values.coordinate(feature)).estimate;
-            values.coordinate(feature).iter().map(|value| value - mean).collect::<Vec<_>>()
-        });
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        dot(&b, &b) > 1.4 * dot(&a, &a) && dot(&a, &b) >= 0.3 * (dot(&a, &a) * dot(&b, &b)).sqrt()
-    })
 }
 
 impl Stage for Ground {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fit::Anchor;
 use super::ground::GroundState;
-use super::growth::Iterate;
+use super::iterate::Iterate;
 use super::network::{Blueprint, Clock, Design, LANES, Network, Points, Row, Term, ZERO, row};
 use super::paths::{BINS, Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey};
@@ -50,8 +50,7 @@ pub fn blank(problem: &Problem, ground: Option<&Network>, length: f64) -> Result
     let terms = [(Term::TerminalCost, pinned && problem.graph.value(terminal).is_none()), (Term::Base, base.is_some())];
     let terms =
         terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).chain(blueprint.useful_terms()).collect();
-    let design =
-        Design::new(Clock::Window { length, layer: length / super::knob("LAYER", 3.0), degree: 1, pinned }, terms);
+    let design = Design::new(Clock::Window { length, layer: length / 3.0, degree: 1, pinned }, terms);
     Network::new(Arc::new(blueprint), base.cloned().map(Arc::new), design)
 }
 
@@ -94,11 +93,9 @@ impl Horizon<'_> {
                 break;
             }
             // The layer may grow with the window, if nothing happens faster.
-            let degree = (super::knob("DEGREE", 2.0) + super::knob("DLOG", 1.2) * (length / layer).ln_1p())
-                .round()
-                .max(degree as f64) as usize;
+            let degree = (2.0 + 1.2 * (length / layer).ln_1p()).round().max(degree as f64) as usize;
             let clocks = [layer, 2.0 * layer].map(|layer| Clock::Window { length, layer, degree, pinned });
-            iterate = training.warm(&iterate, &blank.design, &clocks, 0.0, &mut pool)?;
+            iterate = training.warm(&iterate, &blank.design, &clocks, f64::INFINITY, &mut pool)?;
             let survey =
                 self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
             if super::knob("DEBUG", 0.0) > 0.0 {
@@ -243,8 +240,9 @@ impl Stage for Horizon<'_> {
         let Some(length) = longer else { return Ok(None) };
         let size = Size::new(3 * batch_size(network.design.size()), 3);
         survey.pool = self.paths(training, network, length, size, &survey.pool).pool;
-        let stretched = network.with_design(network.design.with_clock(network.design.clock.stretched(length)))?;
-        let fitted = training.iterate(&stretched, 0, Anchor { network, inertia: 0.0 }, &survey.pool).network;
+        let (stretched, anchor) =
+            (network.with_clock(network.design.clock.stretched(length)), Anchor { network, inertia: 0.0 });
+        let fitted = Iterate::fitted(training.dynamics, &stretched, 0, anchor, &survey.pool).network;
         Ok(Some(fitted))
     }
 }

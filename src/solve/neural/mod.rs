@@ -8,7 +8,9 @@ mod fit;
 mod ground;
 mod growth;
 mod horizon;
+mod iterate;
 mod levels;
+mod mixing;
 mod network;
 #[doc(hidden)]
 pub mod paper;
@@ -18,6 +20,7 @@ mod resume;
 mod stages;
 mod structure;
 mod training;
+mod warm;
 
 use super::{Correction, Method, Monitor, Options, Outcome, Spectrum, Summary};
 use crate::check::Regime;

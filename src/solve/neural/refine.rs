@@ -3,11 +3,12 @@
 use super::fit::{Marquardt, Sample};
 use super::network::{LANES, Network};
 use super::paths::{Measure, Pool, Role};
-use super::training::{MOST_WEIGHTS, Size, Training, batch_size};
+use super::training::{LONG_PATH, MOST_WEIGHTS, Size, Training, batch_size};
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
 
-const STEPS_PER_ROUND: usize = 5;
+const FEWEST_STEPS: usize = 5;
+const FEWEST_POOLED: usize = 12_000;
 const MOST_ROUNDS: usize = 60;
 /// The multiplications that a final measurement may spend on precision beyond the least.
 const MEASURING_WORK: f64 = 3e10;
@@ -99,8 +100,26 @@ pub fn confirm<S: Stage>(training: &mut Training, stage: &mut S, trained: &mut T
     training.fineness = 1.0;
 }
 
-fn pool_size(network: &Network) -> usize {
-    (3 * batch_size(network.design.size())).max(super::knob("POOL", 12000.0) as usize)
+/// Decides from the rounds so far whether to go on as before, to grow, or to give up.
+#[derive(Default)]
+struct Pace {
+    /// The factor by which the loss fell in the last round, unless the model has changed since.
+    fall: Option<f64>,
+    /// The best error before each growth.
+    marks: Vec<f64>,
+}
+
+impl Pace {
+    /// Whether three more rounds like the last would not cover the `distance` to the goal.
+    fn is_slow(&self, distance: f64) -> bool {
+        self.fall.is_some_and(|fall| fall < 3.0 && fall.powi(3) < distance.max(1.5))
+    }
+
+    /// Notes the best error before a growth, and says whether the last three gained too little.
+    fn has_stalled(&mut self, error: f64) -> bool {
+        self.marks.push(error);
+        matches!(self.marks[..], [.., old, _, _, new] if new > 0.6 * old)
+    }
 }
 
 /// Trains until the goal is met, nothing more is gained, or the monitor says stop. Returns the best network.
@@ -112,76 +131,70 @@ pub fn refine<S: Stage>(
     mut pool: Pool,
     goal: Goal,
 ) -> Result<Trained<S::Details>, Error> {
-    let (mut marquardt, mut best) = (Marquardt::default(), None::<Trained<S::Details>>);
-    // The loss's fall over the last round, the rounds at this size, and the best error before each growth.
-    let (mut fall, mut age, mut marks) = (f64::INFINITY, 0, Vec::new());
-    let mut steps = 0;
+    let (mut marquardt, mut pace, mut best) = (Marquardt::default(), Pace::default(), None::<Trained<S::Details>>);
+    let mut path_steps = 0;
     for round in 0.. {
+        let points = (3 * batch_size(network.design.size())).max(FEWEST_POOLED);
         let survey =
-            stage.survey(training, &network, Size::new(pool_size(&network), if steps > 500 { 4 } else { 6 }), &pool);
+            stage.survey(training, &network, Size::new(points, if path_steps > LONG_PATH { 4 } else { 6 }), &pool);
         let mut now = Trained { network, level, survey };
         if goal.is_met(&now) && !training.monitor.should_stop() {
             confirm(training, stage, &mut now, goal);
         }
         training.report(S::NAME, Some(now.survey.error.estimate));
         if super::knob("DEBUG", 0.0) > 0.0 {
-            let sample = Sample::new(training.dynamics, &now.network, None, now.survey.pool.clone().draw(4000));
             eprintln!(
-                "{:6.2}s {} r{round} L{level} P={} err {:.1e}±{:.0e} fall {fall:.2} damp {:.0e} rms {} steps {} paths {} {:?}",
+                "{:6.2}s {} r{round} L{level} P={} err {:.1e}±{:.0e} fall {:.2?} steps {} paths {} {:?}",
                 super::cpu(),
                 S::NAME,
                 now.network.design.size(),
                 now.survey.error.estimate,
                 now.survey.error.error,
-                marquardt.damping,
-                sample.debug(&now.network),
+                pace.fall,
                 now.survey.steps,
                 now.survey.measure.paths,
                 now.network.design.clock
             );
-        }
+        } // DEBUG
         let revised = stage.revise(training, &now.network, &mut now.survey)?;
         if revised.is_none() && goal.is_met(&now) {
             return Ok(now);
         }
-        let (distance, leading) = (
-            now.survey.bound() / (SAFETY * goal.error),
-            best.take_if(|best| best.survey.bound() <= now.survey.bound()),
-        );
-        let leading = best.insert(leading.unwrap_or_else(|| now.clone())).survey.bound();
-        steps = now.survey.steps;
-        (network, pool) = (now.network, now.survey.pool);
+        let (bound, earlier) = (now.survey.bound(), best.take());
+        let leading = best.insert(earlier.filter(|best| best.survey.bound() <= bound).unwrap_or_else(|| now.clone()));
+        (network, pool, path_steps) = (now.network, now.survey.pool, now.survey.steps);
         if training.monitor.should_stop() || round == MOST_ROUNDS || pool.count(Role::Measured) == 0 {
             break;
         }
         if let Some(revised) = revised {
-            (network, age, marks) = (revised, 0, Vec::new());
-        } else if age > 0 && fall.powf(super::knob("PATIENCE", 3.0)) < distance.max(1.5) && fall < 3.0 {
-            marks.push(leading);
-            let stalled = matches!(marks[..], [.., old, _, _, new] if new > super::knob("STALL", 0.6) * old);
-            if stalled {
+            // What was measured before the revision is not to be trusted.
+            (network, pace) = (revised, Pace::default());
+            leading.survey.error.error += leading.survey.error.estimate.max(goal.acceptable);
+        } else if pace.is_slow(bound / (SAFETY * goal.error)) {
+            if pace.has_stalled(leading.survey.bound()) {
                 break;
             }
-            let grown = training.enlarged(&network, level, &mut pool)?;
-            if grown.0.design.size() <= MOST_WEIGHTS {
-                ((network, level), age) = (grown, 0);
-                marquardt.damping = marquardt.damping.min(super::knob("DAMP", 1e-5));
+            let (larger, next) = training.enlarged(&network, level, &mut pool)?;
+            if larger.design.size() <= MOST_WEIGHTS {
+                (network, level) = (larger, next);
+                marquardt.loosen();
             }
         }
-        // Where paths cost more than steps, each survey serves more of them.
-        let (weights, surveying) = (network.design.size() as f64, network.work() * (10 * LANES * steps) as f64);
-        let stepping = batch_size(network.design.size()) as f64
-            * (weights * weights / super::knob("RATE", 8.0) + 12.0 * network.work());
-        let steps = ((surveying / stepping) as usize)
-            .clamp(super::knob("STEPS", STEPS_PER_ROUND as f64) as usize, 4 * STEPS_PER_ROUND);
-        (network, fall) = descend(training, &mut marquardt, network, &mut pool, steps);
-        age += 1;
+        let (steps, fall) = (steps_per_round(&network, path_steps), pace.fall.insert(1.0));
+        (network, *fall) = descend(training, &mut marquardt, network, &mut pool, steps);
     }
     let mut best = best.expect("every round leaves a best network");
     if !training.monitor.should_stop() {
         confirm(training, stage, &mut best, goal);
     }
     Ok(best)
+}
+
+/// Where paths cost more than steps, each survey serves more of them.
+fn steps_per_round(network: &Network, path_steps: usize) -> usize {
+    let (weights, surveying) = (network.design.size(), network.work() * (10 * LANES * path_steps) as f64);
+    let stepping = batch_size(weights) as f64 * ((weights * weights / 8) as f64 + 12.0 * network.work());
+    ((surveying / stepping) as usize).clamp(FEWEST_STEPS, 4 * FEWEST_STEPS)
 }
 
 /// One round of steps. Returns the factor by which the loss fell, at the pace of the later ones.
@@ -198,13 +211,8 @@ fn descend(
         let judge = Sample::new(training.dynamics, &network, None, pool.draw(count));
         let ratio;
         (network, ratio) = marquardt.step(&network, &train, &judge);
-        if super::knob("DEBUG", 0.0) > 1.0 {
-            eprintln!("   {:.2}s ratio {ratio:.3} damping {:.0e}", training.monitor.seconds(), marquardt.damping);
-        }
         ratios.push(ratio);
-        if super::knob("FRESH", 1.0) > 0.0 {
-            train = judge;
-        }
+        train = judge;
     }
     let later = &ratios[ratios.len() / 3..];
     (network, later.iter().product::<f64>().powf(-(ratios.len() as f64) / later.len().max(1) as f64))

@@ -11,7 +11,9 @@ use crate::numeric::random::{Stream, stream};
 use crate::solve::{Monitor, Progress};
 
 /// A step's memory grows with the square of this, and its time with the cube.
-pub const MOST_WEIGHTS: usize = 5000;
+pub const MOST_WEIGHTS: usize = 4000;
+/// Paths of more steps than this take a good share of the time.
+pub const LONG_PATH: usize = 500;
 /// Points a step for each weight. With fewer, a step fits the noise of its batch.
 const POINTS_PER_WEIGHT: usize = 6;
 const FEWEST_POINTS: usize = 3072;
@@ -38,11 +40,8 @@ pub struct Size {
 impl Size {
     /// At least `measured` crowds to measure, and enough for a pool of `points`.
     pub fn new(points: usize, measured: usize) -> Self {
-        let mut crowds = Role::ALL.map(|role| {
-            (role.share() * (points / (LANES * super::knob("PPP", POINTS_PER_PATH as f64) as usize)) as f64)
-                .ceil()
-                .max(1.0) as usize
-        });
+        let mut crowds =
+            Role::ALL.map(|role| (role.share() * (points / (LANES * POINTS_PER_PATH)) as f64).ceil().max(1.0) as usize);
         crowds[0] = crowds[0].max(measured);
         Size { crowds, points: points as f64 / LANES as f64 }
     }
@@ -59,8 +58,7 @@ impl Size {
 }
 
 pub fn batch_size(weights: usize) -> usize {
-    (super::knob("PPW", POINTS_PER_WEIGHT as f64) as usize * weights)
-        .max(super::knob("FEWEST", FEWEST_POINTS as f64) as usize)
+    (POINTS_PER_WEIGHT * weights).max(FEWEST_POINTS)
 }
 
 /// The values of some of a network's features at states.

@@ -1,11 +1,13 @@
 //! Least squares on the residual, by damped Gauss–Newton steps.
 
+mod gram;
 mod marquardt;
 mod normal;
 mod sample;
 mod selection;
 
-pub use marquardt::{Marquardt, Squares, solve_linear};
-pub use normal::gram_matrix;
+pub use gram::gram_matrix;
+pub use marquardt::{Marquardt, solve_linear};
+pub use normal::Squares;
 pub use sample::{Anchor, Sample};
 pub use selection::select_units;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::Squares;
-use crate::solve::neural::knob;
+
 use crate::solve::neural::network::{Clock, Inputs, Jet, LANES, Network, Row, ZERO, dot_rows, fused, row, tensor};
 use crate::solve::neural::paths::{Draw, Dynamics, Forces, Role};
 
@@ -21,7 +21,6 @@ pub struct Anchor<'a> {
 }
 
 struct Part {
-    points: crate::solve::neural::network::Points,
     role: Role,
     inputs: Arc<Inputs>,
     /// The square roots of the points' weights.
@@ -99,7 +98,7 @@ impl<'a> Sample<'a> {
                 Condition::Equation(forces) => Some(dynamics.residual(forces, &network.jet(&inputs))),
                 Condition::Terminal(..) => None,
             };
-            (Part { points, role, inputs, weights, condition }, residuals)
+            (Part { role, inputs, weights, condition }, residuals)
         };
         let (mut parts, residuals): (Vec<Part>, Vec<Option<Row>>) = draws.into_par_iter().enumerate().map(part).unzip();
         balance(&mut parts, &residuals);
@@ -119,57 +118,6 @@ impl<'a> Sample<'a> {
         }
         (apart / count.max(1) as f64, size / count.max(1) as f64)
     }
-
-    pub fn debug(&self, network: &Network) -> String {
-        if knob("DUMP", 0.0) > 0.0 {
-            let mut text = String::new();
-            for (index, p) in self.parts.iter().enumerate() {
-                let r = p.condition.residual(self.dynamics, &network.jet(&p.inputs));
-                let rows = self.linearised(network, index).1;
-                for l in 0..LANES {
-                    text += &format!(
-                        "{} {} {} {} {} {} {}\n",
-                        p.role as usize,
-                        r[l],
-                        p.weights[l],
-                        p.points.left[l],
-                        p.points.state[0][l],
-                        p.points.state.last().unwrap()[l],
-                        rows.iter().map(|r| r[l] * r[l]).sum::<f64>()
-                    );
-                }
-            }
-            std::fs::write(format!("/tmp/scratch/lead/dump{}", network.design.clock.is_timed() as u8), text).unwrap();
-        }
-        if knob("FD", 0.0) > 0.0 {
-            let rows = self.linearised(network, 0).1;
-            let worst = (0..rows.len())
-                .map(|i| {
-                    let at = |h: f64| {
-                        let mut s = vec![0.0; rows.len()];
-                        s[i] = h;
-                        self.residuals(&network.stepped(&s), 0)[3]
-                    };
-                    (((at(1e-6) - at(-1e-6)) / 2e-6 - rows[i][3]).abs() / (1e-3 + rows[i][3].abs()), i)
-                })
-                .fold((0.0, 0), |a, b| if b.0 > a.0 { b } else { a });
-            eprintln!("FD {worst:?}");
-        }
-        Role::ALL
-            .map(|role| {
-                let r: Vec<f64> = self
-                    .parts
-                    .iter()
-                    .filter(|p| p.role == role)
-                    .flat_map(|p| {
-                        let r = p.condition.residual(self.dynamics, &network.jet(&p.inputs));
-                        row(|l| r[l] * if role == Role::Measured { p.weights[l] } else { 1.0 })
-                    })
-                    .collect();
-                format!("{:.1e}", (r.iter().map(|r| r * r).sum::<f64>() / r.len() as f64).sqrt())
-            })
-            .join(" ")
-    }
 }
 
 /// Tames outliers, and lets no role outweigh the controlled paths: far out, residuals are large and matter little.
@@ -185,11 +133,7 @@ fn balance(parts: &mut [Part], residuals: &[Option<Row>]) {
         .map_or(0.0, |own| quantile(own.iter().map(|point| point.0).collect(), 0.5));
     let mut reference = None;
     for (role, own) in Role::ALL.into_iter().zip(all).filter(|(_, own)| !own.is_empty()) {
-        let (share, factor) = if role == Role::Measured {
-            (knob("Q0", 0.995), knob("K0", 5.0))
-        } else {
-            (knob("Q1", 0.97), knob("K1", 3.0))
-        };
+        let (share, factor) = if role == Role::Measured { (0.995, 5.0) } else { (0.97, 3.0) };
         let knee =
             factor * quantile(own.iter().map(|(residual, _)| (residual - centre).abs()).collect(), share).max(1e-100);
         let tame = |residual: f64| 1.0 / (1.0 + ((residual - centre) / knee).powi(2));
@@ -197,10 +141,7 @@ fn balance(parts: &mut [Part], residuals: &[Option<Row>]) {
             own.iter().map(|&(residual, weight)| weight * (residual - centre).powi(2) * tame(residual)).sum::<f64>()
                 / own.len() as f64
                 + 1e-200;
-        let factor = (*reference.get_or_insert(square) / square
-            * if role == Role::Measured { 1.0 } else { knob("SIDE", 1.0) })
-        .min(1.0)
-        .powf(knob("BAL", 1.0));
+        let factor = (*reference.get_or_insert(square) / square).min(1.0);
         for (part, residuals) in parts.iter_mut().zip(residuals).filter(|(part, _)| part.role == role) {
             part.weights =
                 row(|lane| (part.weights[lane] * factor * residuals.map_or(1.0, |own| tame(own[lane]))).sqrt());

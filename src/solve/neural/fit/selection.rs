@@ -66,10 +66,7 @@ fn unexplained(
         };
         settled.iter().map(|&weight| columns[weight]).chain(candidates.iter().map(merged)).chain([residuals]).collect()
     });
-    let (entry, ridge) = (
-        |a: usize, b: usize| gram[(a.max(b), a.min(b))],
-        |a: usize| crate::solve::neural::knob("RIDGE", RIDGE) * gram[(a, a)] + 1e-200,
-    );
+    let (entry, ridge) = (|a: usize, b: usize| gram[(a.max(b), a.min(b))], |a: usize| RIDGE * gram[(a, a)] + 1e-200);
     let known = Mat::from_fn(split, split, |a, b| entry(a, b) + if a == b { ridge(a) } else { 0.0 });
     let mut left = Mat::from_fn(rest, rest, |a, b| entry(split + a, split + b));
     if let Ok(factor) = known.llt(faer::Side::Lower) {

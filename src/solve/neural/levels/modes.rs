@@ -20,6 +20,8 @@ const MOST_FUNCTIONS: usize = 700;
 const MOST_TRAINED_WEIGHTS: usize = 1500;
 /// A rate with a relative error above this gets trained units.
 const ROUGH: f64 = 0.005;
+/// Close levels are separated among this many more functions than are wanted.
+const SPARE_MODES: usize = 30;
 const TRAINING_STEPS: usize = 6;
 
 pub struct Mode {
@@ -99,9 +101,7 @@ fn trained(mode: &Mode, parts: &[Part]) -> Network {
         };
         Inversion { parts, targets: parts.par_iter().map(target).collect() }
     });
-    let mut marquardt = Marquardt::default();
-    let step = |network: Network, index: usize| marquardt.step(&network, &halves[index % 2], &halves[1 - index % 2]).0;
-    (0..TRAINING_STEPS).fold(mode.network.clone(), step)
+    Marquardt::alternate(mode.network.clone(), &halves, TRAINING_STEPS)
 }
 
 /// The combinations with the least |ℒh|² for their variance. `gram` has the functions, their images and 1.
@@ -115,8 +115,21 @@ fn least_moving(gram: &Mat<f64>, width: usize, count: usize) -> Vec<Vec<f64>> {
     let whitening = Mat::from_fn(width, kept.len(), |a, at| spread.U()[(a, kept[at])] / spread.S()[kept[at]].sqrt());
     let motion = whitening.transpose() * scaled(&|a, b| entry(width + a, width + b)) * &whitening;
     let Ok(modes) = motion.self_adjoint_eigen(Side::Lower) else { return Vec::new() };
-    let vectors = &whitening * modes.U().subcols(0, count.min(kept.len()));
+    let slow = &whitening * modes.U().subcols(0, (count + SPARE_MODES).min(kept.len()));
+    let image = |a: usize, b: usize| entry(a, width + b) - entry(last, a) * entry(last, width + b) / entry(last, last);
+    let vectors = &slow * unmixed(slow.transpose() * scaled(&image) * &slow, count);
     vectors.col_iter().map(|vector| vector.iter().zip(&scales).map(|(entry, scale)| entry * scale).collect()).collect()
+}
+
+/// Orthonormal combinations for the lowest `count` eigenvalues of `generator`, which is `−ℒ` between slow functions.
+/// Sampling makes it unsymmetric. Left so, it still separates close levels exactly.
+fn unmixed(generator: Mat<f64>, count: usize) -> Mat<f64> {
+    let (size, count) = (generator.nrows(), count.min(generator.nrows()));
+    let Ok(eigen) = generator.eigen() else { return Mat::identity(size, count) };
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| eigen.S()[a].norm().total_cmp(&eigen.S()[b].norm()));
+    let entry = |row: usize, column: usize| eigen.U()[(row, order[column])];
+    Mat::from_fn(size, count, |row, column| entry(row, column).re + entry(row, column).im).qr().compute_thin_Q()
 }
 
 /// The Rayleigh quotient on fresh points. It lies above the true rate by about the residual's square over the rate.

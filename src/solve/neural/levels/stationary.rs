@@ -19,7 +19,7 @@ pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, poin
         None => training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]),
     };
     let mut crowds: Vec<Crowd> = (0..CROWDS).map(crowd).collect();
-    training.advance(&mut crowds[..2], &ground.network, stage.sampling(), None);
+    training.advance(&mut crowds[..2], &ground.network, stage.duration, None);
     let size = Size::new(4 * points, CROWDS).with_measured(CROWDS);
     training.advance(&mut crowds, &ground.network, stage.sampling(), Some(size));
     [0, 1].map(|half| {

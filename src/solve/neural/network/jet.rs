@@ -120,6 +120,11 @@ impl Network {
         Self::new(self.blueprint.clone(), self.base.clone(), design)
     }
 
+    /// See [`Design::with_clock`].
+    pub fn with_clock(&self, clock: super::Clock) -> Self {
+        Self::wired(self.blueprint.clone(), self.base.clone(), self.wiring.clone(), self.design.with_clock(clock))
+    }
+
     /// Adds `step` to the first weights. The result reads the same [`Inputs`].
     pub fn stepped(&self, step: &[f64]) -> Self {
         Self::wired(self.blueprint.clone(), self.base.clone(), self.wiring.clone(), self.design.stepped(step))

@@ -7,7 +7,7 @@ use rand::Rng;
 use super::Family;
 use crate::numeric::Batch;
 use crate::numeric::random::{Stream, normal};
-use crate::solve::neural::knob;
+
 use crate::solve::neural::structure::Cluster;
 
 /// The features at some points of the paths.
@@ -57,8 +57,7 @@ impl Family {
                 (sign * samples.values.coordinate(feature)[point] - centre) * gain
             };
             let bend: f64 = cluster.inputs.iter().zip(&self.scales).map(seen).zip(&weights).map(|(a, b)| a * b).sum();
-            weights.extend((0..cluster.traits.len()).map(|_| 0.3 * normal(random)));
-            weights.extend(timed.then(|| knob("TW", 0.3) * normal(random)));
+            weights.extend((0..cluster.traits.len() + usize::from(timed)).map(|_| 0.3 * normal(random)));
             weights.push(-bend);
             self.inner.push(weights);
             self.outer.push(Vec::new());
@@ -70,7 +69,7 @@ impl Family {
 /// nearly quadratic across a stiff direction, and to a few inputs at a time.
 fn direction(widths: &[f64], random: &mut Stream) -> Vec<f64> {
     let widest = widths.iter().fold(0.0, |widest: f64, &width| widest.max(width));
-    let (lean, sparsity) = (random.gen_range(0.0..knob("LEAN", 2.0)), random.gen_range(0.0..knob("SPARSE", 3.0)));
+    let (lean, sparsity) = (random.gen_range(0.0..2.0), random.gen_range(0.0..3.0));
     let entry = |width: &f64| (width / widest).powf(lean) * normal(random) * normal(random).abs().powf(sparsity);
     let entries: Vec<f64> = widths.iter().map(entry).collect();
     let length = entries.iter().map(|entry| entry * entry).sum::<f64>().sqrt();

@@ -17,6 +17,8 @@ pub const BINS: usize = 8;
 const DETOURS: [(f64, f64); 2] = [(1.0, 3.0), (0.5, 8.0)];
 /// Of this many measured paths, one takes each detour.
 const DETOUR_PERIOD: usize = 8;
+/// The points of a detour count this much in training, however unlikely it is.
+const LEAST_WEIGHT: f64 = 0.15;
 const PROBE_PERIOD: usize = 8;
 const MOST_STEPS: usize = 400_000;
 
@@ -83,7 +85,7 @@ impl Leg<'_> {
         let relaxation = relaxation.min(self.duration);
         let all = even + 0.25 * near(left, self.layer().min(relaxation));
         // A residual that lasts only for the short time left does little harm.
-        let lasting = (0.2 + left / (crate::solve::neural::knob("LAST", 1.0) * relaxation)).min(1.0);
+        let lasting = (0.2 + left / relaxation).min(1.0);
         (self.points * all, lasting * (even + 0.25 / self.duration) / all)
     }
 }
@@ -242,13 +244,8 @@ impl Crowd {
         (0..LANES).for_each(|lane| self.lost[lane] |= left[lane] > 0.0);
         self.integral = row(|lane| self.integral[lane] + bins.iter().map(|bin| bin[lane]).sum::<f64>());
         self.bins.extend(bins);
-        let weights = row(|lane| {
-            if self.role == Role::Measured {
-                self.weight(lane).max(crate::solve::neural::knob("DETOUR", 0.15)).min(1.0)
-            } else {
-                1.0
-            }
-        });
+        let weights =
+            row(|lane| if self.role == Role::Measured { self.weight(lane).clamp(LEAST_WEIGHT, 1.0) } else { 1.0 });
         self.cloud.keep(visits, &weights, &mut self.random);
     }
 

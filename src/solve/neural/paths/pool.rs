@@ -13,6 +13,7 @@ pub struct Cloud(pub Vec<f64>);
 
 /// How many times its share of points the place with the largest residual may get.
 pub const MOST_EMPHASIS: f64 = 16.0;
+const LEAST_EMPHASIS: f64 = 0.35;
 
 /// A step of a path, noted with the chance `MOST_EMPHASIS * share`.
 pub struct Visit {
@@ -28,7 +29,6 @@ impl Cloud {
     /// Keeps more of the visits where the residual is large, with less weight each. Most of the loss lies in thin
     /// regions, such as a ridge between two routes, which even sampling would leave with a handful of points.
     pub fn keep(&mut self, visits: Vec<Visit>, path_weights: &Row, random: &mut Stream) {
-        use crate::solve::neural::knob;
         let noted = |visit: &Visit| (MOST_EMPHASIS * visit.share).min(1.0);
         let mean = |of: &dyn Fn(&Visit) -> f64| {
             let add = |sum: (f64, f64), visit: &Visit| {
@@ -37,15 +37,14 @@ impl Cloud {
             let (sum, total) = visits.iter().fold((0.0, 0.0), add);
             sum / total
         };
-        let (centre, floor, power, temper) =
-            (mean(&|visit| visit.residual), knob("FLOOR", 0.35), knob("POW", 1.0), knob("TEMPER", 1.0));
-        let size = |visit: &Visit| (visit.residual - centre).abs().powf(power) + 1e-300;
+        let centre = mean(&|visit| visit.residual);
+        let size = |visit: &Visit| (visit.residual - centre).abs() + 1e-300;
         let typical = mean(&size);
         for mut visit in visits {
-            let emphasis = (floor + (1.0 - floor) * size(&visit) / typical).min(MOST_EMPHASIS);
+            let emphasis = (LEAST_EMPHASIS + (1.0 - LEAST_EMPHASIS) * size(&visit) / typical).min(MOST_EMPHASIS);
             let chance = (emphasis * visit.share).min(1.0);
             if random.gen_range(0.0..1.0) * noted(&visit) < chance {
-                visit.point[1] *= path_weights[visit.lane] * (visit.share / chance).powf(temper);
+                visit.point[1] *= path_weights[visit.lane] * visit.share / chance;
                 self.0.extend(visit.point);
             }
         }

@@ -13,6 +13,8 @@ const SMALL: usize = 3;
 const DENSE: usize = 24;
 /// Links weaker than this share of the strongest get no units of their own.
 const WEAK: f64 = 0.02;
+/// The coordinates of two particles in space.
+const PAIR: usize = 6;
 const MOST_CLUSTERS_PER_SITE: usize = 8;
 
 /// What one copy of a family of units sees.
@@ -210,6 +212,13 @@ impl Planner<'_> {
                 let inputs = [self.site_features(&sites), collectives.clone()].concat();
                 self.add_family(vec![(inputs, Vec::new())], grown(8.0, level - entry));
             }
+            // A force between particles acts along the line between them, so its units see their coordinates too.
+            let own = self.structure.features.collectives.iter().filter(|(feature, _)| collectives.contains(feature));
+            let particles: BTreeSet<_> = own
+                .map(|(_, own)| own.clone())
+                .filter(|own| own.len() <= PAIR && 2 * own.len() <= sites.len())
+                .collect();
+            self.add_tier(&particles.into_iter().collect::<Vec<_>>(), grown(6.0, level));
             for collective in collectives {
                 self.add_family(vec![(vec![collective], Vec::new())], grown(3.0, level));
             }

@@ -1,0 +1,63 @@
+//! One round of warming up: a step of policy iteration on whichever model fits it best.
+
+use super::fit::Anchor;
+use super::growth::plan;
+use super::iterate::Iterate;
+use super::network::{Clock, Design, Network};
+use super::paths::Pool;
+use super::training::Training;
+use crate::diagnostic::Error;
+
+const MOST_LEVELS: usize = 2;
+const SHARPEST: f64 = 3.0;
+
+impl Training<'_> {
+    /// Random units on `empty`, which fit where the paths have moved to, compete with the `last` ones. The winner
+    /// may then take one of the later `clocks`. A fit that is still rough is trained, and grown.
+    /// `step` is the implicit step in time from the last network, which is infinite in a window.
+    pub fn warm(
+        &mut self,
+        last: &Iterate,
+        empty: &Design,
+        clocks: &[Clock],
+        step: f64,
+        pool: &mut Pool,
+    ) -> Result<Iterate, Error> {
+        let (dynamics, like, clock) = (self.dynamics, &last.network, clocks[0]);
+        let anchor = Anchor { network: like, inertia: 1.0 / step };
+        let fresh = self.planted(like, &empty.with_clock(clock), &plan(like, last.level, clock), SHARPEST, pool);
+        let fit = |network: &Network| Iterate::fitted(dynamics, network, last.level, anchor, pool);
+        let better =
+            |best: Iterate, rival: Iterate, margin: f64| if rival.loss < margin * best.loss { rival } else { best };
+        let mut best = fit(&like.with_design(fresh)?);
+        if !like.design.families.is_empty() {
+            best = better(best, fit(&like.with_clock(clock)), 1.0);
+        }
+        for &clock in &clocks[1..] {
+            let rival = fit(&best.network.with_clock(clock));
+            best = better(best, rival, 0.9);
+        }
+        let duration = if let Clock::Window { length, .. } = clock { length } else { 2.0 * step };
+        let wanting = |best: &Iterate| best.is_rough(dynamics.beta, duration);
+        if wanting(&best) && !self.monitor.should_stop() {
+            best = Iterate::trained(dynamics, best.network, best.level, anchor, pool);
+        }
+        if wanting(&best) && best.level < MOST_LEVELS && !self.monitor.should_stop() {
+            let grown = self.grown(&best.network, best.level + 1, Some(anchor), pool)?;
+            best = Iterate::trained(dynamics, grown, best.level + 1, anchor, pool);
+        }
+        if super::knob("DEBUG", 0.0) > 0.0 {
+            eprintln!(
+                "{:6.2}s warm L{} P={} loss {:.1e} change {:.1e} {:?}",
+                super::cpu(),
+                best.level,
+                best.network.design.size(),
+                best.loss,
+                best.change,
+                best.network.design.clock
+            );
+        } // DEBUG
+        self.report("warming up", None);
+        Ok(best)
+    }
+}
