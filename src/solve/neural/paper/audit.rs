@@ -40,5 +40,5 @@ pub fn trail<'a>(
     let mut training = Training::new(dynamics, seed, &Monitor::new());
     training.fineness = fineness;
     let crowd = training.starting(Role::Measured);
-    Trail::follow(&training, crowd, network, duration)
+    Trail::follow(&training, crowd, network, duration, false)
 }

@@ -33,8 +33,12 @@ impl Course for Ground {
         Batch { crowds: after(training, crowds, network, 0.5 * self.duration, roles), duration: self.duration }
     }
 
+    fn is_conclusive(&self, survey: &Survey<()>) -> bool {
+        self.mixed() || survey.steps >= MOST_SETTLING_STEPS
+    }
+
     fn lengthen(&mut self, _: &mut Training, network: &Network, survey: &Survey<()>) -> Result<Option<Network>, Error> {
-        let short = !self.mixed() && survey.steps < MOST_SETTLING_STEPS;
+        let short = !self.is_conclusive(survey);
         self.duration *= if short { 2.0 } else { 1.0 };
         Ok(short.then(|| network.clone()))
     }

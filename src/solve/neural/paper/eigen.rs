@@ -22,6 +22,8 @@ fn stationary_mean(trail: &Trail, of: impl Fn(f64) -> f64) -> f64 {
 pub struct Ritz;
 
 impl Objective for Ritz {
+fn is_pointwise(&self) -> bool { true }
+
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let mean = stationary_mean(trail, |residual| residual);
         for (step, site) in trail.stops() {
@@ -44,6 +46,8 @@ impl Variational {
 }
 
 impl Objective for Variational {
+fn is_pointwise(&self) -> bool { true }
+
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let (mean, norm) = (stationary_mean(trail, |residual| residual), self.norm(trail));
         for (step, site) in trail.stops() {
@@ -66,6 +70,8 @@ impl Objective for Variational {
 pub struct Pinn;
 
 impl Objective for Pinn {
+fn is_pointwise(&self) -> bool { true }
+
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let half_square = |residual: f64| 0.5 * residual * residual;
         let mean = stationary_mean(trail, half_square);
@@ -86,6 +92,8 @@ impl Objective for Pinn {
 pub struct Relative;
 
 impl Objective for Relative {
+fn is_pointwise(&self) -> bool { true }
+
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         for (step, site) in trail.stops() {
             let factor = times(&trail.share(step), &trail.residual(step, site));

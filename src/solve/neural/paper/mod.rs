@@ -46,7 +46,7 @@ pub(super) fn trains_correction(options: &Options) -> bool {
     options.correction.unwrap_or_default() != Correction::Residual || options.optimizer == Some(Optimizer::Adam)
 }
 
-fn trainer(problem: &Problem, options: &Options, objective: Box<dyn Objective>, goal: Goal) -> Trainer {
+fn trainer(problem: &Problem, options: &Options, objective: Box<dyn Objective>, goal: Option<Goal>) -> Trainer {
     let descent: Box<dyn schedule::Descent> = match options.optimizer.unwrap_or_default() {
         Optimizer::GaussNewton => Box::new(gauss_newton::GaussNewton::new(problem.dim() as f64 / problem.beta)),
         Optimizer::Adam => Box::new(adam::Adam::default()),
@@ -91,22 +91,23 @@ pub(super) fn ground(
     }
     let mut free = stage.survey(training, blank, Size::new(batch_size(0), 4), &Pool::default());
     let objective = ground_objective(loss, free.measure.correction.estimate.abs().max(problem.cost_rate(1.0)));
-    let (mut network, mut level) = match resumed(resume.ground.as_ref(), blank, 0.0)? {
+    let (network, level) = match resumed(resume.ground.as_ref(), blank, 0.0)? {
         Some(resumed) => {
             stage.duration = stage.duration.max(resume.settling);
             resumed
         }
-        None => (shape::planted(training, blank, 0, Clock::Still, &mut free.pool)?, 0),
+        None => {
+            let (mut network, mut level) = (shape::planted(training, blank, 0, Clock::Still, &mut free.pool)?, 0);
+            // A residual also vanishes for controls that drive the process away, so the paper begins with Ritz.
+            if matches!(loss, Loss::Relative | Loss::Pinn) {
+                let whole = training.monitor.clone();
+training.monitor = whole.part(0.6);
+Trained { network, level, .. } = trainer(problem, options, Box::new(eigen::Ritz), None).train(training, &mut stage, network, level)?;
+training.monitor = whole;
+            }
+            (network, level) }
     };
-    if loss == Loss::Relative {
-        // The residual also vanishes for controls that drive the process away, so the paper begins with Ritz.
-        let (whole, rough) = (training.monitor.clone(), Goal { error: 0.03, acceptable: 0.03, precision: 1.0 });
-        training.monitor = whole.part(0.4);
-        Trained { network, level, .. } =
-            trainer(problem, options, Box::new(eigen::Ritz), rough).train(training, &mut stage, network, level)?;
-        training.monitor = whole;
-    }
-    let trained = trainer(problem, options, objective, goal).train(training, &mut stage, network, level)?;
+    let trained = trainer(problem, options, objective, Some(goal)).train(training, &mut stage, network, level)?;
     Ok((stage, trained))
 }
 
@@ -133,5 +134,5 @@ pub(super) fn correction(
         };
     let times = (courses::window(&network), training.dynamics.time_scale(true));
     let objective = path_objective(problem, options.correction.unwrap_or_default(), times)?;
-    trainer(problem, options, objective, goal).train(training, stage, network, level)
+    trainer(problem, options, objective, Some(goal)).train(training, stage, network, level)
 }

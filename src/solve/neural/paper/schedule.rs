@@ -13,6 +13,9 @@ use crate::solve::neural::training::{Size, Training, batch_size};
 /// The rounds with no gain after which training ends.
 const PATIENCE: usize = 8;
 const MOST_ROUNDS: usize = 200;
+
+/// The error at which warming up ends.
+const ROUGH: f64 = 0.3;
 /// The steps times the coordinates of one crowd that fit in about a gigabyte.
 const LONGEST_TRAIL: f64 = 2e5;
 
@@ -38,6 +41,11 @@ pub trait Course: Stage {
     /// A crowd of each role, at the states where the loss's paths begin.
     fn launch(&self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch;
 
+    /// Whether the paths of the survey just taken were long enough for its error to count.
+    fn is_conclusive(&self, _: &Survey<Self::Details>) -> bool {
+        true
+    }
+
     /// Lengthens the paths if the survey shows that they are too short, and returns the network for them.
     fn lengthen(
         &mut self,
@@ -50,10 +58,29 @@ pub trait Course: Stage {
 pub struct Trainer {
     pub objective: Box<dyn Objective>,
     pub descent: Box<dyn Descent>,
-    pub goal: Goal,
+    /// With none, it only warms up: until the paths settle under a roughly right control.
+pub goal: Option<Goal>,
+}
+
+/// The upper estimate of the error on the paths that the losses see, which for a ground state are the settled ones.
+fn seen_error<Details>(training: &Training, survey: &Survey<Details>) -> f64 {
+    let error = survey.measure.relative(training.dynamics.beta);
+    // `min` turns NaN into infinity.
+    (error.estimate + error.error).min(f64::INFINITY)
 }
 
 impl Trainer {
+    fn is_done<C: Course>(&self, training: &Training, course: &C, trained: &Trained<C::Details>) -> bool {
+        let met = self.goal.map_or_else(|| seen_error(training, &trained.survey) < ROUGH, |goal| goal.is_met(trained));
+        met && course.is_conclusive(&trained.survey)
+    }
+
+    fn confirm<C: Course>(&self, training: &mut Training, course: &mut C, trained: &mut Trained<C::Details>) {
+        if let Some(goal) = self.goal.filter(|_| !training.monitor.should_stop()) {
+            confirm(training, course, trained, goal);
+        }
+    }
+
     /// Returns the best network.
     pub fn train<C: Course>(
         mut self,
@@ -62,22 +89,20 @@ impl Trainer {
         mut network: Network,
         mut level: usize,
     ) -> Result<Trained<C::Details>, Error> {
-        // An error that is not a number counts as infinite.
-        let bound = |trained: &Trained<C::Details>| {
-            (trained.survey.error.estimate + trained.survey.error.error).min(f64::INFINITY)
-        };
         let (mut best, mut pool, mut stalls) = (None::<Trained<C::Details>>, Pool::default(), 0);
+        // Errors on paths of different lengths do not compare, and an untrained network is never preferred.
+        let (mut leading, mut conclusive) = (f64::INFINITY, false);
         for round in 0..MOST_ROUNDS {
             network = shape::levelled(training, &network, &mut pool);
-            let survey = course.survey(training, &network, Size::new(batch_size(0), 6), &pool);
-            let mut now = Trained { network, level, survey };
-            if self.goal.is_met(&now) && !training.monitor.should_stop() {
-                confirm(training, course, &mut now, self.goal);
-            }
-            training.report(C::NAME, Some(now.survey.error.estimate));
+let survey = course.survey(training, &network, Size::new(batch_size(0), 6), &pool);
+let mut now = Trained { network, level, survey };
+if round > 0 && self.is_done(training, course, &now) { self.confirm(training, course, &mut now); }
+training.report(C::NAME, Some(now.survey.error.estimate));
+if round > 0 && self.is_done(training, course, &now) { return Ok(now); }
+            let error = seen_error(training, &now.survey);
             if crate::solve::neural::knob("DEBUG", 0.0) > 0.0 {
                 eprintln!(
-                    "{:6.2}s paper {} r{round} L{level} P={} err {} steps {} stalls {stalls} {:?}",
+                    "{:6.2}s paper {} r{round} L{level} P={} err {} seen {error:.1e} steps {} stalls {stalls} {:?}",
                     training.monitor.seconds(),
                     C::NAME,
                     now.network.design.size(),
@@ -86,25 +111,21 @@ impl Trainer {
                     now.network.design.clock
                 );
             } // DEBUG
-            // An untrained network is never the result: the loss that was named would have had no part in it.
-            if round > 0 && self.goal.is_met(&now) {
-                return Ok(now);
-            }
-            let leading = best.as_ref().map_or(f64::INFINITY, bound);
-            stalls = if bound(&now) < 0.8 * leading { 0 } else { stalls + 1 };
-            if round <= 1 || bound(&now) < leading {
-                best = Some(now.clone());
-            } else if let Some(best) = best.as_ref().filter(|_| bound(&now) > 10.0 * leading) {
+            conclusive |= course.is_conclusive(&now.survey);
+            stalls = if error < 0.8 * leading { 0 } else { stalls + 1 };
+            if error <= leading {
+                (best, leading) = (Some(now.clone()), if round > 0 { error } else { f64::INFINITY });
+            } else if let Some(best) = best.as_ref().filter(|_| error > 10.0 * leading) {
                 now = best.clone();
             }
             if training.monitor.should_stop() || stalls == PATIENCE || now.survey.pool.count(Role::Measured) == 0 {
                 break;
             }
+            self.refuse_long_paths(now.survey.steps, training.dynamics.dim)?;
             let lengthened = if round > 0 { course.lengthen(training, &now.network, &now.survey)? } else { None };
-            let steps = now.survey.steps as f64 / self.fineness();
             (network, level, pool) = (now.network, now.level, now.survey.pool);
             if let Some(lengthened) = lengthened {
-                (network, pool) = (lengthened, Pool::default());
+                (network, pool, leading) = (lengthened, Pool::default(), f64::INFINITY);
             } else if stalls % 2 == 1 {
                 self.descent.slow_down();
             } else if stalls > 0
@@ -112,28 +133,28 @@ impl Trainer {
             {
                 (network, level) = (grown, level + 1);
             }
-            if steps * (training.dynamics.dim + 10) as f64 > LONGEST_TRAIL {
-                return Err(Error::unsolvable(format!(
-                    "this loss keeps every step of its paths, and {steps:.0} steps are too many"
-                ))
-                .with_help("shorten the paths with a later --t-cut, or use the default losses"));
-            }
+            conclusive &= round > 0;
             network = self.descend(training, course, network);
         }
         let mut best = best.expect("the first round leaves a best network");
-        if !training.monitor.should_stop() {
-            confirm(training, course, &mut best, self.goal);
-        }
+        self.confirm(training, course, &mut best);
+        best.survey.error = best.survey.error.widened(if conclusive { 0.0 } else { 1.0 });
         Ok(best)
+    }
+
+    fn refuse_long_paths(&self, surveyed_steps: usize, dim: usize) -> Result<(), Error> {
+        let steps = surveyed_steps as f64 / self.fineness();
+        if steps * (dim + 10) as f64 <= LONGEST_TRAIL {
+            return Ok(());
+        }
+        Err(Error::unsolvable(format!("this loss keeps every step of its paths, and {steps:.0} steps are too many"))
+            .with_help("shorten the paths with a later --t-cut, or use the default losses"))
     }
 
     /// The factor on the paths' steps. The control's bias is of first order in it.
     fn fineness(&self) -> f64 {
-        if self.objective.needs_short_steps() {
-            (crate::solve::neural::knob("FINE", 12.0) * self.goal.error.sqrt()).clamp(0.1, 0.5)
-        } else {
-            1.0
-        }
+        let goal = self.goal.filter(|_| self.objective.needs_short_steps());
+goal.map_or(1.0, |goal| (12.0 * goal.error.sqrt()).clamp(0.1, 0.5))
     }
 
     fn descend(&mut self, training: &mut Training, course: &impl Course, mut network: Network) -> Network {
