@@ -45,7 +45,11 @@ impl Batch {
         let streams: Vec<Stream> = self.crowds.iter().map(|_| training.stream()).collect();
         let (training, each) = (&*training, probes as f64 / self.crowds.len() as f64);
         let follow = |crowd| {
-            if training.monitor.should_stop() { None } else { Trail::follow(training, crowd, network, self.duration, thinned) }
+            if training.monitor.should_stop() {
+                None
+            } else {
+                Trail::follow(training, crowd, network, self.duration, thinned)
+            }
         };
         objective.learn(&mut spare.into_iter().filter_map(follow));
         let objective = &*objective;

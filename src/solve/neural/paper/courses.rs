@@ -22,7 +22,7 @@ fn after(training: &mut Training, mut crowds: Vec<Crowd>, network: &Network, lea
 }
 
 impl Course for Ground {
-    fn launch(&self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch {
+    fn launch(&mut self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch {
         let crowd = |(index, &role): (usize, &Role)| match self.settled.len() {
             count if count > 0 && role == Role::Measured => {
                 Crowd::new(role, self.settled[index % count].clone(), training.stream())
@@ -30,7 +30,10 @@ impl Course for Ground {
             _ => training.starting(role),
         };
         let crowds = roles.iter().enumerate().map(crowd).collect();
-        Batch { crowds: after(training, crowds, network, 0.5 * self.duration, roles), duration: self.duration }
+        let crowds = after(training, crowds, network, 0.5 * self.duration, roles);
+        self.settled =
+            crowds.iter().filter(|crowd| crowd.role == Role::Measured).map(|crowd| crowd.state.clone()).collect();
+        Batch { crowds, duration: self.duration }
     }
 
     fn is_conclusive(&self, survey: &Survey<()>) -> bool {
@@ -50,7 +53,7 @@ pub fn window(network: &Network) -> f64 {
 }
 
 impl Course for Horizon<'_> {
-    fn launch(&self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch {
+    fn launch(&mut self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch {
         let (mut crowds, duration) = (roles.iter().map(|&role| training.starting(role)).collect(), window(network));
         if let Some((ground, settling)) = self.ground.filter(|_| duration < self.horizon) {
             crowds = after(training, crowds, &ground.network, settling.min(self.horizon - duration), roles);

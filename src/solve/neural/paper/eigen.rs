@@ -22,7 +22,9 @@ fn stationary_mean(trail: &Trail, of: impl Fn(f64) -> f64) -> f64 {
 pub struct Ritz;
 
 impl Objective for Ritz {
-fn is_pointwise(&self) -> bool { true }
+    fn is_pointwise(&self) -> bool {
+        true
+    }
 
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let mean = stationary_mean(trail, |residual| residual);
@@ -46,7 +48,9 @@ impl Variational {
 }
 
 impl Objective for Variational {
-fn is_pointwise(&self) -> bool { true }
+    fn is_pointwise(&self) -> bool {
+        true
+    }
 
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let (mean, norm) = (stationary_mean(trail, |residual| residual), self.norm(trail));
@@ -70,7 +74,9 @@ fn is_pointwise(&self) -> bool { true }
 pub struct Pinn;
 
 impl Objective for Pinn {
-fn is_pointwise(&self) -> bool { true }
+    fn is_pointwise(&self) -> bool {
+        true
+    }
 
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         let half_square = |residual: f64| 0.5 * residual * residual;
@@ -92,7 +98,9 @@ fn is_pointwise(&self) -> bool { true }
 pub struct Relative;
 
 impl Objective for Relative {
-fn is_pointwise(&self) -> bool { true }
+    fn is_pointwise(&self) -> bool {
+        true
+    }
 
     fn differentiate(&self, trail: &Trail, gradient: &mut Gradient) {
         for (step, site) in trail.stops() {

@@ -12,7 +12,7 @@ use super::objective::pulled_back;
 use super::schedule::{Descent, Wants};
 use super::trail::{plus, times};
 use crate::solve::neural::fit::gram_matrix;
-use crate::solve::neural::network::{LANES, Network, Row, dot_rows};
+use crate::solve::neural::network::{Jet, LANES, Network, Row, dot_rows};
 
 const POINTS_PER_WEIGHT: usize = 12;
 const FEWEST_PROBES: usize = 96;
@@ -22,9 +22,9 @@ const JUDGE_PERIOD: usize = 4;
 
 pub struct GaussNewton {
     damping: f64,
+    least_damping: f64,
     crowds: usize,
-    /// The integral of a squared change of control that is safe even where there is no control yet.
-    leeway: f64,
+    beta: f64,
 }
 
 struct Candidate {
@@ -45,16 +45,20 @@ struct Model<'a> {
     /// What damping of 1 adds to the diagonal.
     scales: Vec<f64>,
     judges: Vec<&'a Probe>,
+    beta: f64,
 }
 
 impl GaussNewton {
-    pub fn new(leeway: f64) -> Self {
-        GaussNewton { damping: 1e-3, crowds: 4, leeway }
+    /// A `cautious` one damps strongly, for paths that have yet to reach the places where its steps also act.
+    pub fn new(beta: f64, cautious: bool) -> Self {
+        let (damping, least_damping) =
+            if cautious { (0.03, 0.03) } else { (3e-3, crate::solve::neural::knob("FLOORD", 1e-8)) };
+        GaussNewton { damping, least_damping, crowds: 4, beta }
     }
 }
 
 impl<'a> Model<'a> {
-    fn new(network: &'a Network, readings: &'a [Reading]) -> Self {
+    fn new(network: &'a Network, readings: &'a [Reading], beta: f64) -> Self {
         let (width, mut fitted, mut judges) = (network.design.size(), Vec::new(), Vec::new());
         for (index, probe) in readings.iter().flat_map(|reading| &reading.probes).enumerate() {
             if index % JUDGE_PERIOD == 0 { &mut judges } else { &mut fitted }.push(probe);
@@ -71,7 +75,7 @@ impl<'a> Model<'a> {
             let mean = group.clone().map(|weight| curvature[(weight, weight)]).sum::<f64>() / group.len() as f64;
             scales[group].fill(mean + 1e-200);
         }
-        Model { network, curvature, gradients, scales, judges }
+        Model { network, curvature, gradients, scales, judges, beta }
     }
 
     /// The sum over the judging probes, scaled to the mean over all paths.
@@ -81,17 +85,34 @@ impl<'a> Model<'a> {
         std::array::from_fn(|index| scale * sums.iter().map(|sums| sums[index]).sum::<f64>())
     }
 
-    /// What a step really adds to the loss at second order, and the integral of its squared change of control.
+    /// What a step really adds to the loss at second order, and its square over the largest that is safe.
     fn changes(&self, moved: &Network) -> [f64; 2] {
-        self.judged(|Probe { site, weights, pull }| {
-            let change = plus(&moved.jet(&site.inputs).0, &[-1.0; LANES], &site.jet.0);
-            let control = &change[change.len() - site.jet.gradient().len()..];
-            [dot_rows(&change, &pull.0).map(|along| 0.5 * along * along), times(weights, &dot_rows(control, control))]
-        })
+        let [rise, apart, effort, time, shift, square] = self.judged(|Probe { site, weights, pull }| {
+            let change = Jet(plus(&moved.jet(&site.inputs).0, &[-1.0; LANES], &site.jet.0));
+            let [apart, effort] =
+                [&change, &site.jet].map(|jet| times(weights, &dot_rows(jet.gradient(), jet.gradient())));
+            let shift = times(weights, change.value());
+            [
+                dot_rows(&change.0, &pull.0).map(|along| 0.5 * along * along),
+                apart,
+                effort,
+                *weights,
+                shift,
+                times(&shift, change.value()),
+            ]
+        });
+        let dim = moved.blueprint.dim as f64;
+        // The paths must keep up with the stationary density, which moves by this many nats.
+        let nats = if moved.design.clock.is_timed() {
+            0.0
+        } else {
+            2.0 * self.beta.powi(2) * (square / time - (shift / time).powi(2))
+        };
+        [rise, (apart / (0.5 * effort + dim / self.beta)).max(nats / (0.25 * dim))]
     }
 
-    /// The best step with this damping, if it changes the control by no more than `allowed`.
-    fn candidate(&self, damping: f64, allowed: f64) -> Option<Candidate> {
+    /// The best safe step with this damping.
+    fn candidate(&self, damping: f64) -> Option<Candidate> {
         let (mut matrix, count) = (self.curvature.clone(), self.gradients.ncols() as f64);
         self.scales.iter().enumerate().for_each(|(weight, scale)| matrix[(weight, weight)] += damping * scale);
         let steps = matrix.llt(Side::Lower).ok()?.solve(&self.gradients);
@@ -106,9 +127,9 @@ impl<'a> Model<'a> {
             (Candidate { network, damping, gain: length * slope - rise, signal }, rise, moved)
         };
         let (first, rise, moved) = attempt(signal);
-        let shorter = (0.5 * signal * slope / rise).min(0.9 * (allowed / moved).sqrt());
+        let shorter = (0.5 * signal * slope / rise).min(0.9 * moved.powf(-0.5));
         let (best, _, moved) = if shorter < 0.8 { attempt(signal * shorter) } else { (first, rise, moved) };
-        (moved <= 2.0 * allowed && best.gain.is_finite()).then_some(best)
+        (moved <= 2.0 && best.gain.is_finite()).then_some(best)
     }
 }
 
@@ -119,12 +140,10 @@ impl Descent for GaussNewton {
     }
 
     fn step(&mut self, network: &Network, readings: &[Reading]) -> Network {
-        let model = Model::new(network, readings);
-        let [effort] = model
-            .judged(|probe| [times(&probe.weights, &dot_rows(probe.site.jet.gradient(), probe.site.jet.gradient()))]);
+        let model = Model::new(network, readings, self.beta);
         let dampings = [0.1, 1.0, 10.0].map(|factor| factor * self.damping);
-        let allowed = 0.5 * effort + self.leeway;
-        let candidates: Vec<_> = dampings.par_iter().filter_map(|&damping| model.candidate(damping, allowed)).collect();
+
+        let candidates: Vec<_> = dampings.par_iter().filter_map(|&damping| model.candidate(damping)).collect();
         // Damping also hides noise, so the least damped step is the one to ask.
         let noisy = candidates.first().is_some_and(|boldest| boldest.signal < 0.4);
         let best = candidates.into_iter().filter(|step| step.gain > 0.0).max_by(|a, b| a.gain.total_cmp(&b.gain));
@@ -132,7 +151,7 @@ impl Descent for GaussNewton {
             && let Some(b) = &best
         {
             eprintln!(
-                "    crowds {} damping {:.0e} gain {:.2e} signal {:.2} effort {effort:.2}",
+                "    crowds {} damping {:.0e} gain {:.2e} signal {:.2} ",
                 self.crowds, b.damping, b.gain, b.signal
             );
         } // DEBUG
@@ -140,8 +159,10 @@ impl Descent for GaussNewton {
             self.crowds = (self.crowds * 3 / 2).min(MOST_CROWDS);
         }
         // A bolder step that gains as much now gains more later.
-        self.damping =
-            best.as_ref().map_or(dampings[if noisy { 1 } else { 2 }], |best| 0.5 * best.damping).clamp(1e-8, 0.1);
+        self.damping = best
+            .as_ref()
+            .map_or(dampings[if noisy { 1 } else { 2 }], |best| 0.5 * best.damping)
+            .clamp(self.least_damping, 0.1);
         best.map_or(network.clone(), |best| best.network)
     }
 

@@ -48,7 +48,7 @@ pub(super) fn trains_correction(options: &Options) -> bool {
 
 fn trainer(problem: &Problem, options: &Options, objective: Box<dyn Objective>, goal: Option<Goal>) -> Trainer {
     let descent: Box<dyn schedule::Descent> = match options.optimizer.unwrap_or_default() {
-        Optimizer::GaussNewton => Box::new(gauss_newton::GaussNewton::new(problem.dim() as f64 / problem.beta)),
+        Optimizer::GaussNewton => Box::new(gauss_newton::GaussNewton::new(problem.beta, goal.is_none())),
         Optimizer::Adam => Box::new(adam::Adam::default()),
     };
     Trainer { objective, descent, goal }
@@ -90,24 +90,26 @@ pub(super) fn ground(
             .with_help("--loss relative needs none"));
     }
     let mut free = stage.survey(training, blank, Size::new(batch_size(0), 4), &Pool::default());
-    let objective = ground_objective(loss, free.measure.correction.estimate.abs().max(problem.cost_rate(1.0)));
+    let rate = free.measure.correction.estimate.abs().max(problem.cost_rate(1.0));
     let (network, level) = match resumed(resume.ground.as_ref(), blank, 0.0)? {
         Some(resumed) => {
             stage.duration = stage.duration.max(resume.settling);
             resumed
         }
         None => {
-            let (mut network, mut level) = (shape::planted(training, blank, 0, Clock::Still, &mut free.pool)?, 0);
             // A residual also vanishes for controls that drive the process away, so the paper begins with Ritz.
-            if matches!(loss, Loss::Relative | Loss::Pinn) {
-                let whole = training.monitor.clone();
-training.monitor = whole.part(0.6);
-Trained { network, level, .. } = trainer(problem, options, Box::new(eigen::Ritz), None).train(training, &mut stage, network, level)?;
-training.monitor = whole;
-            }
-            (network, level) }
+            let first = if matches!(loss, Loss::Relative | Loss::Pinn) { Loss::Ritz } else { loss };
+            let (whole, plain) = (training.monitor.clone(), shape::plain(training, blank, &mut free.pool)?);
+            training.monitor = whole.part(0.6);
+            // Units come once the paths have settled: nothing holds them where the paths have not yet been.
+            let Trained { network, level, mut survey } =
+                trainer(problem, options, ground_objective(first, rate), None).train(training, &mut stage, plain, 0)?;
+            training.monitor = whole;
+            (shape::planted(training, &network, level, Clock::Still, &mut survey.pool)?, level)
+        }
     };
-    let trained = trainer(problem, options, objective, Some(goal)).train(training, &mut stage, network, level)?;
+    let trained = trainer(problem, options, ground_objective(loss, rate), Some(goal))
+        .train(training, &mut stage, network, level)?;
     Ok((stage, trained))
 }
 

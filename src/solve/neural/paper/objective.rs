@@ -30,9 +30,11 @@ pub trait Objective: Sync {
     }
 
     /// Whether it is a mean over points and not over whole paths, so that some of each path's steps will do.
-fn is_pointwise(&self) -> bool { false }
+    fn is_pointwise(&self) -> bool {
+        false
+    }
 
-/// Whether long steps move its minimum.
+    /// Whether long steps move its minimum.
     fn needs_short_steps(&self) -> bool {
         false
     }

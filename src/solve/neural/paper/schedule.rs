@@ -39,7 +39,7 @@ pub trait Descent {
 /// What a stage adds so that these losses can train it.
 pub trait Course: Stage {
     /// A crowd of each role, at the states where the loss's paths begin.
-    fn launch(&self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch;
+    fn launch(&mut self, training: &mut Training, network: &Network, roles: &[Role]) -> Batch;
 
     /// Whether the paths of the survey just taken were long enough for its error to count.
     fn is_conclusive(&self, _: &Survey<Self::Details>) -> bool {
@@ -59,7 +59,7 @@ pub struct Trainer {
     pub objective: Box<dyn Objective>,
     pub descent: Box<dyn Descent>,
     /// With none, it only warms up: until the paths settle under a roughly right control.
-pub goal: Option<Goal>,
+    pub goal: Option<Goal>,
 }
 
 /// The upper estimate of the error on the paths that the losses see, which for a ground state are the settled ones.
@@ -94,11 +94,15 @@ impl Trainer {
         let (mut leading, mut conclusive) = (f64::INFINITY, false);
         for round in 0..MOST_ROUNDS {
             network = shape::levelled(training, &network, &mut pool);
-let survey = course.survey(training, &network, Size::new(batch_size(0), 6), &pool);
-let mut now = Trained { network, level, survey };
-if round > 0 && self.is_done(training, course, &now) { self.confirm(training, course, &mut now); }
-training.report(C::NAME, Some(now.survey.error.estimate));
-if round > 0 && self.is_done(training, course, &now) { return Ok(now); }
+            let survey = course.survey(training, &network, Size::new(batch_size(0), 6), &pool);
+            let mut now = Trained { network, level, survey };
+            if round > 0 && self.is_done(training, course, &now) {
+                self.confirm(training, course, &mut now);
+            }
+            training.report(C::NAME, Some(now.survey.error.estimate));
+            if round > 0 && self.is_done(training, course, &now) {
+                return Ok(now);
+            }
             let error = seen_error(training, &now.survey);
             if crate::solve::neural::knob("DEBUG", 0.0) > 0.0 {
                 eprintln!(
@@ -154,10 +158,10 @@ if round > 0 && self.is_done(training, course, &now) { return Ok(now); }
     /// The factor on the paths' steps. The control's bias is of first order in it.
     fn fineness(&self) -> f64 {
         let goal = self.goal.filter(|_| self.objective.needs_short_steps());
-goal.map_or(1.0, |goal| (12.0 * goal.error.sqrt()).clamp(0.1, 0.5))
+        goal.map_or(1.0, |goal| (12.0 * goal.error.sqrt()).clamp(0.1, 0.5))
     }
 
-    fn descend(&mut self, training: &mut Training, course: &impl Course, mut network: Network) -> Network {
+    fn descend(&mut self, training: &mut Training, course: &mut impl Course, mut network: Network) -> Network {
         for _ in 0..self.descent.wants(&network).steps {
             let Wants { crowds, probes, .. } = self.descent.wants(&network);
             let roles: Vec<Role> = self.objective.roles().iter().copied().cycle().take(crowds + 1).collect();

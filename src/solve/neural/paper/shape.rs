@@ -26,6 +26,13 @@ pub fn grown(
     Ok((grown.design.size() <= MOST_WEIGHTS).then_some(grown))
 }
 
+/// The same function with the terms of the first level, and no units.
+pub fn plain(training: &mut Training, blank: &Network, pool: &mut Pool) -> Result<Network, Error> {
+    let mut design = (*planted(training, blank, 0, Clock::Still, pool)?.design).clone();
+    design.families.clear();
+    blank.with_design(design)
+}
+
 pub fn planted(
     training: &mut Training,
     network: &Network,

@@ -45,18 +45,24 @@ pub struct Trail<'a> {
 
 impl<'a> Trail<'a> {
     /// Runs a crowd, and keeps evenly spaced steps that stand for the rest if it is `thinned`. There is no trail if it
-/// loses every path.
-    pub(super) fn follow(training: &Training<'a>, crowd: Crowd, network: &'a Network, duration: f64, thinned: bool) -> Option<Self> {
+    /// loses every path.
+    pub(super) fn follow(
+        training: &Training<'a>,
+        crowd: Crowd,
+        network: &'a Network,
+        duration: f64,
+        thinned: bool,
+    ) -> Option<Self> {
         let (start, mut crowds) = (crowd.state.clone(), [crowd.traced()]);
         training.advance(&mut crowds, network, duration, None);
         let [crowd] = crowds;
         let (mut steps, mut end, lost) = (crowd.trail?, crowd.state, crowd.lost);
         if thinned {
-let stride = steps.len().div_ceil(THINNED_STEPS).max(1);
-steps = steps.into_iter().skip(stride / 2).step_by(stride).collect();
-steps.iter_mut().for_each(|step| step.length = step.length.map(|length| length * stride as f64));
-}
-let sound = lost.iter().position(|&lost| !lost)?;
+            let stride = steps.len().div_ceil(THINNED_STEPS).max(1);
+            steps = steps.into_iter().skip(stride / 2).step_by(stride).collect();
+            steps.iter_mut().for_each(|step| step.length = step.length.map(|length| length * stride as f64));
+        }
+        let sound = lost.iter().position(|&lost| !lost)?;
         // A lane that does not move stands where the formulas are finite, since zero times NaN is NaN.
         let refuge: Vec<f64> = end.iter().map(|x| x[sound]).collect();
         let shelter = |state: &mut [Row], lane: usize| state.iter_mut().zip(&refuge).for_each(|(x, at)| x[lane] = *at);
