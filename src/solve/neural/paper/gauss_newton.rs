@@ -51,8 +51,7 @@ struct Model<'a> {
 impl GaussNewton {
     /// A `cautious` one damps strongly, for paths that have yet to reach the places where its steps also act.
     pub fn new(beta: f64, cautious: bool) -> Self {
-        let (damping, least_damping) =
-            if cautious { (0.03, 0.03) } else { (3e-3, crate::solve::neural::knob("FLOORD", 1e-8)) };
+        let (damping, least_damping) = if cautious { (0.03, 0.03) } else { (3e-3, 1e-8) };
         GaussNewton { damping, least_damping, crowds: 4, beta }
     }
 }
@@ -147,14 +146,6 @@ impl Descent for GaussNewton {
         // Damping also hides noise, so the least damped step is the one to ask.
         let noisy = candidates.first().is_some_and(|boldest| boldest.signal < 0.4);
         let best = candidates.into_iter().filter(|step| step.gain > 0.0).max_by(|a, b| a.gain.total_cmp(&b.gain));
-        if crate::solve::neural::knob("DEBUG", 0.0) > 1.0
-            && let Some(b) = &best
-        {
-            eprintln!(
-                "    crowds {} damping {:.0e} gain {:.2e} signal {:.2} ",
-                self.crowds, b.damping, b.gain, b.signal
-            );
-        } // DEBUG
         if noisy {
             self.crowds = (self.crowds * 3 / 2).min(MOST_CROWDS);
         }

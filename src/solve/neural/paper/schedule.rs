@@ -104,17 +104,6 @@ impl Trainer {
                 return Ok(now);
             }
             let error = seen_error(training, &now.survey);
-            if crate::solve::neural::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!(
-                    "{:6.2}s paper {} r{round} L{level} P={} err {} seen {error:.1e} steps {} stalls {stalls} {:?}",
-                    training.monitor.seconds(),
-                    C::NAME,
-                    now.network.design.size(),
-                    now.survey.error,
-                    now.survey.steps,
-                    now.network.design.clock
-                );
-            } // DEBUG
             conclusive |= course.is_conclusive(&now.survey);
             stalls = if error < 0.8 * leading { 0 } else { stalls + 1 };
             if error <= leading {
