@@ -95,7 +95,7 @@ def true_levels(case: Case) -> Array:
     points, step = nodes(case, case.exact_side)
     away = np.arange(1, case.exact_side)
     kinetic = toeplitz(np.r_[math.pi**2 / 3, 2 * (-1.0) ** away / away**2]) / step**2
-    potential = np.where(case.matters(*points), case.potential(*points), np.minimum(case.potential(*points), 2e4))
+    potential: Array = np.where(case.matters(*points), case.potential(*points), np.minimum(case.potential(*points), 2e4))
 
     def apply(vector: Array) -> Array:
         field = vector.reshape(potential.shape)

@@ -135,7 +135,9 @@ fn kinks_and_jumps_with_no_ground_state_get_honest_errors() {
     let costs: [(&str, Cost); 2] =
         [("abs(y)", f64::abs), ("if y > 0 then 0 else 0.3", |y| if y > 0.0 { 0.0 } else { 0.3 })];
     for ((formula, cost), place) in costs.into_iter().flat_map(|cost| [(cost, 0.3), (cost, -0.77)]) {
-        let solution = solve(&format!("state x \n let y = x - ({place}) \n g = {formula} \n beta = 2 \n T = 1.5"));
+        let problem =
+            socc::parse(&format!("state x \n let y = x - ({place}) \n g = {formula} \n beta = 2 \n T = 1.5"), &[]);
+        let solution = socc::solve(&problem.unwrap(), &Options { tol: 0.1, ..options() }).unwrap();
         let mean = integral(-9.0, 9.0, |y| (-2.0 * cost(y) - (y + place).powi(2) / 1.5).exp())
             / (1.5 * std::f64::consts::PI).sqrt();
         assert_honest(solution.summary.cost.unwrap().widened(1e-7), -mean.ln() / 2.0, 5e-3);
@@ -179,7 +181,7 @@ fn outside_the_grid_points_are_flagged_and_brought_back() {
     let around = |radius: f64| {
         (0..24).map(move |turn| [(0.27 * f64::from(turn)).cos(), (0.27 * f64::from(turn)).sin()].map(|x| radius * x))
     };
-    let points: Vec<_> = [0.5, 3.5, 10.0, 300.0].into_iter().flat_map(around).collect();
+    let points: Vec<_> = [0.5, 3.5, 4.5, 6.0, 10.0, 300.0].into_iter().flat_map(around).collect();
     let batch = Batch::from_points(2, &points);
     for found in [solution.eval(Time::Shared(0.2), &batch).unwrap(), solution.eval_long_run(&batch).unwrap()] {
         for (index, [x, y]) in points.iter().enumerate() {

@@ -59,7 +59,7 @@ impl Clock {
         let steps: Vec<f64> = self.readings.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let wanted = |(tick, step): (usize, &f64)| {
             let parts = errors.get(tick).map_or(1.0, |error| (error / target).powf(0.5 / OBSERVED_ORDER));
-            (step / parts.max(0.8).min(5.0)).min(LONGEST)
+            (step / if parts > 0.8 { parts.min(5.0) } else { 0.8 }).min(LONGEST)
         };
         let mut wanted: Vec<f64> = steps.iter().enumerate().map(wanted).collect();
         let pairs = (1..steps.len()).map(|tick| (tick - 1, tick));

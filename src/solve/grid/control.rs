@@ -9,11 +9,11 @@ use super::layout::{Layout, Survey};
 use super::probes::{Comparison, Probes};
 use super::refine::{Finding, Verdict, refine};
 use super::scheme::{Flow, Grid, Ground, Modes, Operator};
-use super::tables::{Finite, Tables, flagged};
+use super::tables::{Tabled, Tables, Timing, flagged};
 use crate::check::Regime;
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
-use crate::policy::{Policy, Program, Time};
+use crate::policy::{Policy, Time};
 use crate::solve::{Method, Monitor, Outcome, Progress, Summary};
 
 /// The size of a table over time: at most, and at most once the tolerance is met.
@@ -33,7 +33,7 @@ struct Task<'a> {
 
 /// A program, and how far its control is from a coarser grid's.
 struct Control {
-    program: Program,
+    tabled: Tabled,
     /// The root mean square changes of the last refinements.
     changes: Changes,
     /// The control's mean square, with a floor.
@@ -42,19 +42,20 @@ struct Control {
 }
 
 impl Control {
-    fn new(program: Program) -> Self {
-        Self { program, changes: Changes::NONE, typical: f64::NAN, over_time: Vec::new() }
+    fn new(tabled: Tabled) -> Self {
+        Self { tabled, changes: Changes::NONE, typical: f64::NAN, over_time: Vec::new() }
     }
 
-    fn follow(&mut self, coarser: &Self, probes: &Probes, floor: f64) -> Result<(), Error> {
-        let Comparison { difference, control, over_time } = probes.compare(&self.program, &coarser.program)?;
+    fn follow(&mut self, coarser: &Self, probes: &Probes, floor: f64, is_smooth: bool) -> Result<(), Error> {
+        let Comparison { difference, control, over_time } =
+            probes.compare(&self.tabled.program, &coarser.tabled.program)?;
         (self.changes, self.typical, self.over_time) =
-            (coarser.changes.then(difference.sqrt()), control + floor, over_time);
+            (coarser.changes.then(difference.sqrt(), is_smooth), control + floor, over_time);
         Ok(())
     }
 
     fn squared_error(&self) -> f64 {
-        let (steady, erratic) = (self.changes.remaining(), self.changes.remaining_if_erratic());
+        let (steady, erratic) = (self.changes.remaining(), self.changes.envelope().map_or(0.0, |(term, _)| term));
         if erratic > steady { erratic } else { steady }.powi(2)
     }
 
@@ -70,10 +71,8 @@ struct Solved<'a> {
     ground: Option<Ground>,
     levels: Vec<Refined>,
     long_run: Option<Control>,
-    finite: Option<(Control, Clock)>,
+    finite: Option<Control>,
     cost: Option<Refined>,
-    t_cut: Option<f64>,
-    time_errors: Vec<f64>,
     history: Vec<Progress>,
 }
 
@@ -82,7 +81,8 @@ pub fn solve(formulas: &Formulas, regime: Regime, tolerance: f64, monitor: &Moni
     monitor.report("finding the region", None);
     let (mut layout, survey) = Layout::for_control(formulas, regime, &effort)?;
     let probes = problem.horizon.map(|horizon| Probes::along(formulas, &survey.from_start, horizon));
-    let regime = Regime { ground_state: survey.ground_state, ..regime };
+    let regime =
+        Regime { ground_state: survey.ground_state, smooth: regime.smooth && formulas.are_analytic(), ..regime };
     let task = Task { formulas, regime, tolerance, monitor, survey, probes };
     let on_grid = |number, last: Option<&_>, effort: &Effort| task.on_grid(&mut layout, number, last, effort);
     let [coarser, last] = refine(problem.dim(), &mut effort, on_grid)?;
@@ -97,8 +97,7 @@ impl<'a> Task<'a> {
         last: Option<&Solved>,
         effort: &Effort,
     ) -> Result<Solved<'a>, Error> {
-        let (formulas, problem) = (self.formulas, self.formulas.problem);
-        let grid = layout.grid(number)?;
+        let (formulas, grid) = (self.formulas, layout.grid(number)?);
         let operator = Operator::new(formulas, &grid, effort);
         let (mut modes, mut ground, mut levels) = (None, None, Vec::new());
         if self.regime.ground_state && formulas.is_symmetric() {
@@ -118,47 +117,35 @@ impl<'a> Task<'a> {
         }
         let tables = Tables::new(formulas, &grid, self.regime.ground_state && !self.survey.is_idle);
         let long_run = ground.as_ref().map(|ground| tables.long_run(ground).map(Control::new)).transpose()?;
-        let (mut finite, mut cost, mut t_cut, mut time_errors) = (None, None, None, Vec::new());
+        let (mut finite, mut cost) = (None, None);
         if let Some((probes, duration)) = self.probes.as_ref().zip(formulas.duration()) {
-            let clock = match last.and_then(|last| Some((last.finite.as_ref()?, &last.time_errors))) {
-                Some(((control, clock), errors)) => {
-                    clock.refined(errors, control.typical * (1e-5 / 40_f64.powi(number as i32)).max(1e-19))
-                }
-                None => Clock::first(duration, least(grid.lattice.lines.iter().map(|line| line.step)).powi(2)),
-            };
-            if clock.ticks() * grid.lattice.size() > MOST_NUMBERS {
-                return Err(beyond_grids("its table over time would be too large"));
-            }
+            let clock = next_clock(&grid, duration, number, last.and_then(|last| last.finite.as_ref()))?;
             let flow =
                 Flow { operator: &operator, floor: modes.as_ref().map_or(operator.bottom, |modes| modes.levels[0]) };
             let limit = ground.as_ref().filter(|_| self.regime.hybrid);
             let profiles = sweep(formulas, flow, &clock, modes.as_ref().zip(ground.as_ref()), limit)?;
-            let Finite { program, cut, time_errors: errors } =
-                tables.finite(probes, &clock, &profiles, ground.as_ref())?;
-            let typical = probes.compare(&program, &program)?.control + floor(problem.beta, &grid);
-            let (starts, shares) = formulas.start(20_000 + 10_000 * number);
-            let values = program.eval(Time::Shared(0.0), &starts)?.value;
+            let tabled = tables.finite(probes, clock, &profiles, ground.as_ref())?;
+            let (beta, (starts, shares)) = (formulas.problem.beta, formulas.start(20_000 + 10_000 * number));
+            let values = tabled.program.eval(Time::Shared(0.0), &starts)?.value;
             let mean = values.iter().zip(shares).map(|(value, share)| value * share).sum();
-            cost = Some(
-                Refined::new(mean, 1.0 / problem.beta, (operator.rounding() * duration + 1e-13) / problem.beta)
-                    .interpolated(),
-            );
-            (finite, t_cut, time_errors) =
-                (Some((Control { typical, ..Control::new(program) }, clock)), limit.map(|_| cut), errors);
+            cost = Some(Refined::new(mean, 1.0 / beta, (operator.rounding() * duration + 1e-13) / beta).interpolated());
+            let typical = probes.compare(&tabled.program, &tabled.program)?.control + floor(beta, &grid);
+            finite = Some(Control { typical, ..Control::new(tabled) });
         }
-        Ok(Solved {
-            task: self,
-            grid,
-            modes,
-            ground,
-            levels,
-            long_run,
-            finite,
-            cost,
-            t_cut,
-            time_errors,
-            history: Vec::new(),
-        })
+        Ok(Solved { task: self, grid, modes, ground, levels, long_run, finite, cost, history: Vec::new() })
+    }
+}
+
+/// The error in time is made to fall a little faster, from grid to grid, than that of a table in space.
+fn next_clock(grid: &Grid, duration: f64, number: usize, last: Option<&Control>) -> Result<Clock, Error> {
+    let target = (1e-5 / 40_f64.powi(number as i32)).max(1e-19);
+    let clock = match last.and_then(|control| Some((control.tabled.timing.as_ref()?, control.typical))) {
+        Some((timing, typical)) => timing.clock.refined(&timing.errors, typical * target),
+        None => Clock::first(duration, least(grid.lattice.lines.iter().map(|line| line.step)).powi(2)),
+    };
+    match clock.ticks() * grid.lattice.size() <= MOST_NUMBERS {
+        true => Ok(clock),
+        false => Err(beyond_grids("its table over time would be too large")),
     }
 }
 
@@ -169,12 +156,12 @@ fn floor(beta: f64, grid: &Grid) -> f64 {
 
 impl Finding for Solved<'_> {
     fn judge(&mut self, coarser: &Self) -> Result<Verdict, Error> {
-        let (task, grid) = (self.task, &self.grid);
+        let (task, grid, is_smooth) = (self.task, &self.grid, self.task.regime.smooth);
         let floor = floor(task.formulas.problem.beta, grid);
-        self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser));
-        self.cost.iter_mut().zip(&coarser.cost).for_each(|(cost, coarser)| cost.follow(coarser));
-        if let (Some((own, _)), Some((other, _)), Some(probes)) = (&mut self.finite, &coarser.finite, &task.probes) {
-            own.follow(other, probes, floor)?;
+        self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser, is_smooth));
+        self.cost.iter_mut().zip(&coarser.cost).for_each(|(cost, coarser)| cost.follow(coarser, is_smooth));
+        if let (Some(own), Some(other), Some(probes)) = (&mut self.finite, &coarser.finite, &task.probes) {
+            own.follow(other, probes, floor, is_smooth)?;
         }
         if let (Some(own), Some(other), Some(ground)) = (&mut self.long_run, &coarser.long_run, &self.ground) {
             let Survey { from_start, settled, .. } = &task.survey;
@@ -184,7 +171,7 @@ impl Finding for Solved<'_> {
             };
             let probes =
                 Probes::stationary(task.formulas, &[(lattice, &density), (&from_start.lattice, &from_start.overall())]);
-            own.follow(other, &probes, floor)?;
+            own.follow(other, &probes, floor, is_smooth)?;
         }
         let error = self.optimal().map_or(f64::NAN, Control::relative_error);
         self.history = coarser.history.clone();
@@ -193,9 +180,11 @@ impl Finding for Solved<'_> {
         let numbers_within = |share: f64| self.levels.iter().chain(&self.cost).all(|number| number.is_within(share));
         // The more dimensions, the more each further digit costs in time and in the size of the table.
         let (enough, enough_digits) = [(1e-14, 1e-10), (1e-10, 1e-8), (1e-8, 1e-6)][grid.lattice.dim() - 1];
+        // The tolerance is on the control, but a smooth problem's numbers can follow it at little cost.
+        let needed = task.tolerance.max(1e-8).powf(if is_smooth { 1.0 } else { 0.5 });
         let is_bulky =
-            self.finite.as_ref().is_some_and(|(_, clock)| 2 * clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
-        Ok(if !(error <= task.tolerance / 10.0 && numbers_within(task.tolerance.max(1e-12).sqrt())) {
+            self.timing().is_some_and(|timing| 2 * timing.clock.ticks() * grid.lattice.size() > HANDY_NUMBERS);
+        Ok(if !(error <= task.tolerance / 10.0 && numbers_within(needed)) {
             Verdict::Rough
         } else if is_bulky || (error < enough && numbers_within(enough_digits)) {
             Verdict::Final
@@ -207,7 +196,11 @@ impl Finding for Solved<'_> {
 
 impl Solved<'_> {
     fn optimal(&self) -> Option<&Control> {
-        self.finite.as_ref().map(|(control, _)| control).or(self.long_run.as_ref())
+        self.finite.as_ref().or(self.long_run.as_ref())
+    }
+
+    fn timing(&self) -> Option<&Timing> {
+        self.finite.as_ref()?.tabled.timing.as_ref()
     }
 
     fn shape(&self) -> String {
@@ -218,14 +211,12 @@ impl Solved<'_> {
         let (problem, tolerance) = (self.task.formulas.problem, self.task.tolerance);
         let optimal = self.optimal().filter(|control| control.relative_error().is_finite());
         let optimal = optimal.ok_or_else(|| beyond_grids("its control is not finite on the paths"))?;
-        let flag = |own: &Control, other: &Control, clock| {
-            flagged(problem, &self.grid, clock, [&own.program, &other.program], own.typical.max(optimal.typical))
+        let flag = |(own, other): (&Control, &Control)| {
+            flagged(problem, &self.grid, &own.tabled, &other.tabled.program, own.typical.max(optimal.typical))
         };
-        let finite = self.finite.as_ref().zip(coarser.finite.as_ref());
-        let long_run = self.long_run.as_ref().zip(coarser.long_run.as_ref());
         let policy = Policy {
-            finite: finite.map(|((own, clock), (other, _))| flag(own, other, Some(clock))).transpose()?,
-            long_run: long_run.map(|(own, other)| flag(own, other, None)).transpose()?,
+            finite: self.finite.as_ref().zip(coarser.finite.as_ref()).map(flag).transpose()?,
+            long_run: self.long_run.as_ref().zip(coarser.long_run.as_ref()).map(flag).transpose()?,
         };
         let excess = optimal.squared_error() * problem.horizon.unwrap_or(1.0) / 2.0;
         let level = |index: usize| self.levels.get(index).map(Refined::estimate);
@@ -252,7 +243,7 @@ impl Solved<'_> {
             cost: self.cost.as_ref().map(Refined::estimate),
             excess_cost: Estimate::new(excess, excess),
             relative_error: optimal.relative_error(),
-            t_cut: self.t_cut,
+            t_cut: self.timing().filter(|_| self.ground.is_some() && self.task.regime.hybrid).map(|timing| timing.cut),
             notes,
             history: self.history.clone(),
             error_over_time: if self.finite.is_some() { optimal.over_time.clone() } else { Vec::new() },

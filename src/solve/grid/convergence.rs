@@ -5,38 +5,44 @@ use crate::numeric::Estimate;
 
 /// The factor by which a refinement divides a smooth problem's error is above this.
 const SMOOTH_RATE: f64 = 4.0;
+/// Chance is not taken to make a change smaller by more than this factor.
+const LUCKIEST: f64 = 50.0;
 
-/// The sizes of the last few changes, the latest first. Those that have not happened are NaN.
 #[derive(Clone, Copy)]
-pub struct Changes([f64; 6]);
+pub struct Changes {
+    /// The last few, the latest first. Those that have not happened are NaN.
+    sizes: [f64; 6],
+    is_smooth: bool,
+}
 
 impl Changes {
-    pub const NONE: Self = Self([f64::NAN; 6]);
+    pub const NONE: Self = Self { sizes: [f64::NAN; 6], is_smooth: true };
 
-    pub fn then(mut self, change: f64) -> Self {
-        self.0.rotate_right(1);
-        self.0[0] = change;
-        self
+    /// With one more change, on a problem that `is_smooth` or not.
+    pub fn then(mut self, change: f64, is_smooth: bool) -> Self {
+        self.sizes.rotate_right(1);
+        self.sizes[0] = change;
+        Self { is_smooth, ..self }
     }
 
     /// Twice the rest of a geometric series: a quarter of the last change where they shrink fast, and more otherwise.
     pub fn remaining(self) -> f64 {
-        let [last, earlier, ..] = self.0;
+        let [last, earlier, ..] = self.sizes;
         last * if earlier > last { (2.0 * last / (earlier - last)).clamp(0.25, 4.0) } else { 4.0 }
     }
 
-    /// At a kink or a jump, the error falls slowly and swings with the place of the nodes, so that
-    /// some changes are small by chance. This is the rest of a series that lies above all the recent changes.
-    pub fn remaining_if_erratic(self) -> f64 {
-        let known: Vec<f64> = self.0.into_iter().take_while(|change| !change.is_nan()).collect();
-        let [last, earlier, .., older, oldest] = known[..] else { return 0.0 };
+    /// At a kink or a jump, the error falls slowly and swings with the place of the nodes, so that some changes are
+    /// small by chance. This gives the last term and the rate of a series that lies above all the recent changes.
+    pub fn envelope(self) -> Option<(f64, f64)> {
+        let known: Vec<f64> = self.sizes.into_iter().take_while(|change| !change.is_nan()).collect();
+        let [last, earlier, .., older, oldest] = known[..] else { return None };
         let rate = (older.max(oldest) / last.max(earlier)).powf(1.0 / (known.len() - 2) as f64);
-        if rate.is_nan() || rate > SMOOTH_RATE {
-            return 0.0;
+        if self.is_smooth || rate.is_nan() || rate > SMOOTH_RATE {
+            return None;
         }
         let rate = rate.clamp(FINER, FINER * FINER);
         let aged = known.iter().zip(0..4).map(|(change, age)| change / rate.powi(age));
-        aged.fold(0.0, f64::max) / (rate - 1.0)
+        Some((aged.fold(0.0, f64::max), rate))
     }
 }
 
@@ -63,14 +69,16 @@ impl Refined {
         Self { caution: 0.05, ..self }
     }
 
-    pub fn follow(&mut self, coarser: &Self) {
-        self.changes = coarser.changes.then((self.value - coarser.value).abs());
+    pub fn follow(&mut self, coarser: &Self, is_smooth: bool) {
+        self.changes = coarser.changes.then((self.value - coarser.value).abs(), is_smooth);
     }
 
     fn error(&self) -> f64 {
-        let [last, earlier, ..] = self.changes.0;
-        let erratic = if last.max(earlier) > self.rounding { self.changes.remaining_if_erratic() } else { 0.0 };
-        if last.is_nan() { last } else { self.changes.remaining().max(self.caution * earlier).max(erratic) }
+        let [last, earlier, ..] = self.changes.sizes;
+        let envelope = self.changes.envelope().filter(|_| last.max(earlier) > self.rounding);
+        let luck = if earlier.is_nan() { 0.0 } else { (self.caution * earlier).min(LUCKIEST * last) };
+        let erratic = envelope.map_or(0.0, |(term, rate)| term / (rate - 1.0));
+        if last.is_nan() { last } else { self.changes.remaining().max(luck).max(erratic) }
     }
 
     pub fn estimate(&self) -> Estimate {

@@ -5,7 +5,7 @@ use crate::diagnostic::Error;
 use crate::kernel::Kernel;
 use crate::model::Problem;
 use crate::numeric::Batch;
-use crate::symbolic::Node;
+use crate::symbolic::{Expr, Func, Node};
 use faer::Side;
 
 pub struct Formulas<'a> {
@@ -32,6 +32,20 @@ impl<'a> Formulas<'a> {
 
     pub fn is_symmetric(&self) -> bool {
         self.gradient_form.is_some()
+    }
+
+    /// Whether no formula has a branch, an absolute value or a root, from which a kink could come.
+    pub fn are_analytic(&self) -> bool {
+        let Problem { graph, drift, running_cost, terminal_cost, .. } = self.problem;
+        graph.reachable(&[&drift[..], &[*running_cost, *terminal_cost]].concat()).into_iter().all(|node| {
+            match graph.expr(node) {
+                Expr::Select { .. } | Expr::Call(Func::Abs | Func::Floor, _) => false,
+                Expr::Product(factors) => {
+                    graph.value(node).is_some() || factors.iter().all(|(_, power)| power.is_int())
+                }
+                _ => true,
+            }
+        })
     }
 
     /// The horizon in the time τ = (T − t)/2β of the linear equation.

@@ -66,5 +66,5 @@ pub fn spectrum(problem: &Problem, regime: Regime, count: usize, monitor: &Monit
     if problem.energy.is_none() {
         return Err(Error::unsolvable("the drift is no gradient, so the levels above λ₀ may be complex"));
     }
-    rayon::scope(|_| spectrum::spectrum(&Formulas::new(problem)?, count.max(1), monitor))
+    rayon::scope(|_| spectrum::spectrum(&Formulas::new(problem)?, regime, count.max(1), monitor))
 }

@@ -31,7 +31,7 @@ pub fn refine<F: Finding>(
     effort: &mut Effort,
     mut solve: impl FnMut(usize, Option<&F>, &Effort) -> Result<F, Error>,
 ) -> Result<[F; 2], Error> {
-    let cheap = [1.5e8, 3e9, 2e10][dim - 1];
+    let cheap = [2.5e8, 3e9, 2e10][dim - 1];
     let (mut coarser, mut last, mut failure) = (None, None::<F>, None);
     for number in 0..MOST_GRIDS {
         let before = effort.spent();

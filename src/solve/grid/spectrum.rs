@@ -6,6 +6,7 @@ use super::formulas::{Formulas, least};
 use super::layout::Layout;
 use super::refine::{Finding, Verdict, refine};
 use super::scheme::{Grid, Modes, Operator};
+use crate::check::Regime;
 use crate::diagnostic::Error;
 use crate::model::Problem;
 use crate::numeric::Batch;
@@ -18,6 +19,7 @@ const MOST_GAIN: f64 = 1e3;
 
 struct Levels<'a> {
     monitor: &'a Monitor,
+    is_smooth: bool,
     number: usize,
     grid: Grid,
     modes: Modes,
@@ -32,7 +34,7 @@ impl Levels<'_> {
 
 impl Finding for Levels<'_> {
     fn judge(&mut self, coarser: &Self) -> Result<Verdict, Error> {
-        self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser));
+        self.levels.iter_mut().zip(&coarser.levels).for_each(|(level, coarser)| level.follow(coarser, self.is_smooth));
         self.monitor.report(&format!("grid of {} nodes", self.grid.size()), None);
         Ok(match (self.are_within(TOLERANCE), self.are_within([1e-11, 1e-10, 1e-8][self.grid.lattice.dim() - 1])) {
             (false, _) => Verdict::Rough,
@@ -42,8 +44,9 @@ impl Finding for Levels<'_> {
     }
 }
 
-pub fn spectrum(formulas: &Formulas, count: usize, monitor: &Monitor) -> Result<Spectrum, Error> {
+pub fn spectrum(formulas: &Formulas, regime: Regime, count: usize, monitor: &Monitor) -> Result<Spectrum, Error> {
     let mut layout = Layout::for_modes(formulas, count)?;
+    let is_smooth = regime.smooth && formulas.are_analytic();
     let on_grid = |number: usize, last: Option<&Levels>, effort: &Effort| {
         let grid = layout.grid(number)?;
         let operator = Operator::new(formulas, &grid, effort);
@@ -52,7 +55,7 @@ pub fn spectrum(formulas: &Formulas, count: usize, monitor: &Monitor) -> Result<
             .iter()
             .map(|&level| Refined::new(level, modes.spread(), operator.rounding()))
             .collect();
-        Ok(Levels { monitor, number, grid, modes, levels })
+        Ok(Levels { monitor, is_smooth, number, grid, modes, levels })
     };
     let [_, last] = refine(formulas.problem.dim(), &mut Effort::new(monitor), on_grid)?;
     let finer = layout.grid(last.number + [4, 1, 0][formulas.problem.dim() - 1]).ok();

@@ -21,13 +21,21 @@ use rayon::prelude::*;
 /// The nodes along each axis that enter a value.
 const ORDER: usize = 8;
 
-pub struct Finite {
-    /// V(x, t).
+/// A value function from a grid.
+pub struct Tabled {
     pub program: Program,
+    /// For each tick that is tabulated, which nodes of the box have V from χ.
+    resolved: Vec<Vec<bool>>,
+    /// None for the long-run value.
+    pub timing: Option<Timing>,
+}
+
+pub struct Timing {
+    pub clock: Clock,
     /// Before this time the control is the long-run one.
     pub cut: f64,
     /// The control's mean squared error from interpolating in time, after each tick.
-    pub time_errors: Vec<f64>,
+    pub errors: Vec<f64>,
 }
 
 pub struct Tables<'a> {
@@ -45,26 +53,26 @@ impl<'a> Tables<'a> {
         Self { problem: formulas.problem, grid, extender: Extender::new(formulas, grid, held), guard }
     }
 
-    /// V₀, with a least value on the paths of about zero, and the profile that it stands for.
-    fn long_run_values(&self, ground: &Ground) -> Result<(Vec<f64>, f64), Error> {
+    /// V₀ is zero where χ₀ is largest. This is the profile that it stands for.
+    fn steady_profile(&self, ground: &Ground) -> Profile {
         let top = ground.values.iter().position(|&value| value == 1.0).unwrap_or(0);
-        let log_scale = -self.grid.gauge[top];
-        Ok((self.extender.values(&Profile { values: ground.values.clone(), log_scale })?, log_scale))
+        Profile { values: ground.values.clone(), log_scale: -self.grid.gauge[top] }
     }
 
-    pub fn long_run(&self, ground: &Ground) -> Result<Program, Error> {
-        let mut builder = Builder::new(self.problem.dim());
-        let value = self.grid.lattice.look_up(&mut builder, None, self.long_run_values(ground)?.0, ORDER);
-        Ok(self.finish(builder, value))
+    pub fn long_run(&self, ground: &Ground) -> Result<Tabled, Error> {
+        let (mut builder, (values, resolved)) =
+            (Builder::new(self.problem.dim()), self.extender.values(&self.steady_profile(ground))?);
+        let value = self.grid.lattice.look_up(&mut builder, None, values, ORDER);
+        Ok(Tabled { program: self.finish(builder, value), resolved: vec![resolved], timing: None })
     }
 
     pub fn finite(
         &self,
         probes: &Probes,
-        clock: &Clock,
+        clock: Clock,
         profiles: &[Profile],
         ground: Option<&Ground>,
-    ) -> Result<Finite, Error> {
+    ) -> Result<Tabled, Error> {
         let horizon = self.problem.horizon.unwrap_or(0.0);
         let (problem, lattice, last) = (self.problem, &self.grid.lattice, profiles.len() - 1);
         let (beta, level) = (problem.beta, ground.map_or(0.0, |ground| ground.level));
@@ -79,28 +87,30 @@ impl<'a> Tables<'a> {
         let (mut phases, mut cut) = (Vec::new(), 0.0);
         if let Some(ground) = ground.filter(|_| profiles.len() < clock.ticks()) {
             let mut builder = Builder::new(problem.dim());
-            let (values, log_scale) = self.long_run_values(ground)?;
-            let shape = lattice.look_up(&mut builder, None, values, ORDER);
-            let value = builder.shift(shape, (log_scale - steady(last)) / beta);
+            let profile = self.steady_profile(ground);
+            let shape = lattice.look_up(&mut builder, None, self.extender.values(&profile)?.0, ORDER);
+            let value = builder.shift(shape, (profile.log_scale - steady(last)) / beta);
             phases.push((0.0, with_rate(builder, value)));
             cut = horizon - 2.0 * beta * clock.time(last);
         }
         let mut values = vec![0.0; profiles.len() * lattice.size()];
-        values.par_chunks_mut(lattice.size()).enumerate().try_for_each(|(tick, layer)| {
-            let profile = Profile { values: profiles[tick].values.clone(), log_scale: steady(tick) };
-            self.extender.values(&profile).map(|values| layer.copy_from_slice(&values))
-        })?;
-        let mut builder = Builder::new(problem.dim());
-        let time_errors = self.time_errors(probes, clock, &values);
+        let write = |(tick, layer): (usize, &mut [f64])| {
+            let (values, resolved) =
+                self.extender.values(&Profile { values: profiles[tick].values.clone(), log_scale: steady(tick) })?;
+            layer.copy_from_slice(&values);
+            Ok(resolved)
+        };
+        let resolved = values.par_chunks_mut(lattice.size()).enumerate().map(write).collect::<Result<_, Error>>()?;
+        let (mut builder, errors) = (Builder::new(problem.dim()), self.time_errors(probes, &clock, &values));
         let axis = Axis::uneven(clock.readings[..=last].to_vec(), Clock::ORDER);
-        let reading = read_clock(&mut builder, problem, clock);
+        let reading = read_clock(&mut builder, problem, &clock);
         let value = lattice.look_up(&mut builder, Some((axis, reading)), values, ORDER);
         phases.push((cut, with_rate(builder, value)));
 
         let mut builder = Builder::new(problem.dim());
         let terminal = builder.formula(&problem.graph, &[problem.terminal_cost], builder.state());
         phases.push((horizon, builder.finish(terminal, None)));
-        Ok(Finite { program: Program::phases(phases), cut, time_errors })
+        Ok(Tabled { program: Program::phases(phases), resolved, timing: Some(Timing { clock, cut, errors }) })
     }
 
     fn time_errors(&self, probes: &Probes, clock: &Clock, values: &[f64]) -> Vec<f64> {
