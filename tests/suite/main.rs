@@ -12,6 +12,7 @@ mod losses;
 mod manual;
 mod messages;
 mod methods;
+mod neural;
 mod policy;
 mod report;
 mod simulate;

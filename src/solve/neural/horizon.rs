@@ -7,7 +7,7 @@ use super::ground::GroundState;
 use super::iterate::Iterate;
 use super::network::{Blueprint, Clock, Design, LANES, Network, Points, Row, Term, ZERO, row};
 use super::paths::{BINS, Crowd, Measure, Pool, Role};
-use super::refine::{Stage, Survey};
+use super::refine::{SAFETY, Stage, Survey};
 use super::structure::is_smooth;
 use super::training::{Size, Training, batch_size};
 use crate::diagnostic::Error;
@@ -69,7 +69,9 @@ impl Horizon<'_> {
         let allowed = 0.1 * self.tol * survey.measure.effort_scale(beta);
         let forced = self.ground.is_none() || self.window.is_some() || slow_mode;
         // A poor fit also leaves a jump, which more time would not mend.
-        let wanted = forced || (jump > allowed && jump > 0.35 * survey.measure.excess.estimate);
+        let matters = jump > allowed && jump > 0.35 * survey.measure.excess.estimate;
+        let good_enough = self.approach.is_none() && survey.bound() <= SAFETY * self.tol;
+        let wanted = forced || (matters && !good_enough);
         let longer = window * if forced || jump > 30.0 * allowed { 2.0 } else { 1.4 };
         (wanted && window < self.longest())
             .then(|| if 1.25 * longer > self.longest() { self.longest() } else { longer })

@@ -79,7 +79,7 @@ pub struct Trained<Details> {
 }
 
 /// The share of the goal that the error's upper estimate must come under.
-const SAFETY: f64 = 0.7;
+pub const SAFETY: f64 = 0.7;
 
 impl Goal {
     pub fn is_met<Details>(&self, trained: &Trained<Details>) -> bool {

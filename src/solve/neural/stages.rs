@@ -46,7 +46,7 @@ impl Stages<'_> {
         leads: bool,
     ) -> Result<Option<(Ground, GroundState)>, Error> {
         let tol = self.options.tol;
-        let goal = Goal { error: tol / 10.0, acceptable: tol / 3.0, precision: tol / 10.0 };
+        let goal = Goal { error: tol / 10.0, acceptable: tol / 3.0, precision: tol / 4.0 };
         let blank = ground::blank(self.problem, known.unwrap_or(Node::ZERO))?;
         let mut stage = Ground::new(4.0 * training.dynamics.time_scale(false));
         if known.is_none() && paper::trains_ground(self.options) {
@@ -73,11 +73,10 @@ impl Stages<'_> {
                 (iterate.network, pool)
             }
         };
-        if let Some(horizon) = self
-            .problem
-            .horizon
-            .filter(|_| leads && known.is_none() && self.problem.graph.value(self.problem.terminal_cost).is_none())
-        {
+        let varies = |cost: Node| self.problem.graph.value(cost).is_none();
+        let diverts =
+            leads && known.is_none() && varies(self.problem.running_cost) && varies(self.problem.terminal_cost);
+        if let Some(horizon) = self.problem.horizon.filter(|_| diverts) {
             let survey = stage.survey(training, &network, Size::new(batch_size(0), 4), &pool);
             let rough = Trained { network: network.clone(), level, survey };
             let blank = horizon::blank(self.problem, Some(&network), self.first_window(training, horizon))?;
@@ -97,7 +96,7 @@ impl Stages<'_> {
         ground: Option<(&GroundState, f64)>,
     ) -> Result<Corrected, Error> {
         let tol = self.options.tol;
-        let goal = Goal { error: tol, acceptable: tol, precision: tol / 20.0 };
+        let goal = Goal { error: tol, acceptable: tol, precision: tol / 6.0 };
         let (mut stage, window) = (self.horizon(horizon, ground), self.first_window(training, horizon));
         let base: Option<&Network> = ground.map(|(ground, _)| &ground.network);
         let uncorrected = self.options.correction == Some(Correction::None) || window <= 0.0;

@@ -57,6 +57,18 @@ impl Training<'_> {
                 best.network.design.clock
             );
         } // DEBUG
+        if super::knob("DEBUG", 0.0) > 1.0 {
+            eprintln!(
+                "terms {} families {:?}",
+                best.network.design.terms.len(),
+                best.network
+                    .design
+                    .families
+                    .iter()
+                    .map(|f| (f.clusters.len(), f.scales.len(), f.clusters[0].traits.len(), f.inner.len()))
+                    .collect::<Vec<_>>()
+            );
+        } // DEBUG
         self.report("warming up", None);
         Ok(best)
     }

@@ -73,7 +73,7 @@ impl Dynamics {
         let kicks: Vec<Row> = starts.iter().map(|_| row(|_| normal(&mut random))).collect();
         let noticed = |&time: &f64| {
             let reach = (time / self.beta).sqrt();
-            let [near, far] = [0.5, 1.0].map(|share| {
+            let [here, near, far] = [0.0, 0.5, 1.0].map(|share| {
                 let state: Vec<Row> = starts
                     .iter()
                     .zip(&kicks)
@@ -83,7 +83,9 @@ impl Dynamics {
             });
             let change = |a: &Row, b: &Row| a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / LANES as f64;
             let drift: f64 = near.0.drift().iter().zip(far.0.drift()).map(|(a, b)| change(a, b)).sum();
-            let terminal = if with_terminal_cost { change(&near.1, &far.1) } else { 0.0 };
+            // A slope in the terminal cost gives a control that is the same at all times.
+            let straight = row(|lane| 2.0 * near.1[lane] - here.1[lane]);
+            let terminal = if with_terminal_cost { 4.0 * change(&straight, &far.1) } else { 0.0 };
             let costs = self.beta.powi(2) * (time * time * change(near.0.cost(), far.0.cost()) + terminal);
             let size = (time * self.beta * drift + costs) / self.dim as f64;
             size.is_nan() || size > 0.02

@@ -69,7 +69,10 @@ impl Classes {
         let dim = coupling.neighbours.len();
         let (mut coarse, mut fine) = (colours(coupling.coarse_prints.iter()), colours(coupling.site_prints.iter()));
         let link_colours = colours(coupling.link_prints.values());
-        let irregular = dim > MOST_KINDS && kinds(&fine).max(kinds(&link_colours)) > MOST_KINDS;
+        // Traits say nothing of sites whose prints met a pole.
+        let irregular = coupling.site_prints.iter().flatten().all(|x| x.is_finite())
+            && dim > MOST_KINDS
+            && kinds(&fine).max(kinds(&link_colours)) > MOST_KINDS;
         let links: BTreeMap<_, _> = coupling.link_prints.keys().copied().zip(link_colours).collect();
         if irregular && 3 * kinds(&coarse) > MOST_KINDS {
             coarse.fill(0);

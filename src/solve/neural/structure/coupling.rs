@@ -80,11 +80,25 @@ fn mapped(matrix: &Rows, points: &Batch, transposed: bool) -> Batch {
 impl Coupling {
     pub fn new(problem: &Problem, costs: &[Node], features: &Features) -> Self {
         let (dim, forces) = (problem.dim(), Forces::new(problem, costs, features));
-        let mut random = stream(0, 1);
-        let near_start = Batch::from_fn(dim, RANDOM_PROBES, |i, _| problem.start.mean[i] + 0.5 * normal(&mut random));
-        let probes = mapped(&features.basis, &near_start, false);
+        let probes_within = |spread: f64| {
+            let mut random = stream(0, 1);
+            let near_start =
+                Batch::from_fn(dim, RANDOM_PROBES, |i, _| problem.start.mean[i] + spread * normal(&mut random));
+            mapped(&features.basis, &near_start, false)
+        };
+        // A probe that came near a pole would drown every other link.
+        let largest = |spread: f64| {
+            forces
+                .at(&probes_within(spread))
+                .iter()
+                .flat_map(Batch::data)
+                .fold(1.0, |top: f64, force| top.max(force.abs()))
+        };
+        let spread =
+            [0.5, 0.2, 0.08].into_iter().find(|&spread| largest(spread) < 100.0 * largest(0.03)).unwrap_or(0.03);
+        let probes = probes_within(spread);
         let mut coupling = Coupling {
-            neighbours: neighbours(&forces, &probes),
+            neighbours: neighbours(&forces, &probes, 0.6 * spread),
             site_prints: vec![Vec::new(); dim],
             coarse_prints: vec![Vec::new(); dim],
             link_prints: BTreeMap::new(),
@@ -136,11 +150,11 @@ impl Coupling {
     }
 }
 
-fn neighbours(forces: &Forces, probes: &Batch) -> Vec<BTreeMap<usize, f64>> {
+fn neighbours(forces: &Forces, probes: &Batch, nudge: f64) -> Vec<BTreeMap<usize, f64>> {
     let dim = probes.width();
     let mut changes: Vec<Vec<f64>> = Vec::new();
     for probe in 0..probes.len() {
-        let nudged = |i, point| probes.coordinate(i)[probe] + if i == point { 0.3 } else { 0.0 };
+        let nudged = |i, point| probes.coordinate(i)[probe] + if i == point { nudge } else { 0.0 };
         let fields = forces.at(&Batch::from_fn(dim, dim + 1, nudged));
         changes.resize(fields.len(), vec![0.0; dim * dim]);
         for (field, changes) in fields.iter().zip(&mut changes) {

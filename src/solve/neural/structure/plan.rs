@@ -13,8 +13,6 @@ const SMALL: usize = 3;
 const DENSE: usize = 24;
 /// Links weaker than this share of the strongest get no units of their own.
 const WEAK: f64 = 0.02;
-/// The coordinates of two particles in space.
-const PAIR: usize = 6;
 const MOST_CLUSTERS_PER_SITE: usize = 8;
 
 /// What one copy of a family of units sees.
@@ -196,7 +194,15 @@ impl Planner<'_> {
             let sets: Vec<_> = small.iter().filter(|sites| sites.len() == size).cloned().collect();
             self.add_tier(&sets, grown(whole_units(size), level));
         }
-        let mut tier: BTreeMap<Vec<usize>, f64> = large.iter().flatten().map(|&site| (vec![site], 1.0)).collect();
+        let pairs = self.particle_pairs();
+        for (collective, sites) in &pairs {
+            self.add_family(
+                vec![([self.site_features(sites), vec![*collective]].concat(), Vec::new())],
+                grown(3.0, level),
+            );
+        }
+        let loose = large.iter().flatten().filter(|site| !pairs.iter().any(|(_, sites)| sites.contains(site)));
+        let mut tier: BTreeMap<Vec<usize>, f64> = loose.map(|&site| (vec![site], 1.0)).collect();
         let most = MOST_CLUSTERS_PER_SITE * tier.len();
         for (entry, first) in [(0, 6.0), (0, 6.0), (1, 6.0), (3, 6.0)] {
             if level >= entry {
@@ -212,17 +218,22 @@ impl Planner<'_> {
                 let inputs = [self.site_features(&sites), collectives.clone()].concat();
                 self.add_family(vec![(inputs, Vec::new())], grown(8.0, level - entry));
             }
-            // A force between particles acts along the line between them, so its units see their coordinates too.
-            let own = self.structure.features.collectives.iter().filter(|(feature, _)| collectives.contains(feature));
-            let particles: BTreeSet<_> = own
-                .map(|(_, own)| own.clone())
-                .filter(|own| own.len() <= PAIR && 2 * own.len() <= sites.len())
-                .collect();
-            self.add_tier(&particles.into_iter().collect::<Vec<_>>(), grown(6.0, level));
-            for collective in collectives {
+            for collective in
+                collectives.into_iter().filter(|collective| pairs.iter().all(|pair| pair.0 != *collective))
+            {
                 self.add_family(vec![(vec![collective], Vec::new())], grown(3.0, level));
             }
         }
+    }
+
+    /// The distances between particles, each with its sites. A force acts along the line between two particles, so
+    /// units need both; single coordinates tell little.
+    fn particle_pairs(&self) -> Vec<(usize, Vec<usize>)> {
+        let features = &self.structure.features;
+        let is_pair =
+            |(feature, sites): &&(usize, Vec<usize>)| features.degrees[*feature] == 2 && matches!(sites.len(), 4 | 6);
+        let pairs: Vec<_> = features.collectives.iter().filter(is_pair).cloned().collect();
+        if 2 * pairs.len() > features.sites.len() { pairs } else { Vec::new() }
     }
 
     /// The sets that one more strongly linked site makes of `sets`, with their scores; the best if there are many.
