@@ -37,20 +37,28 @@ pub mod check;
 pub mod derive;
 pub mod diagnostic;
 pub mod export;
-pub mod kernel;
 pub mod model;
-pub mod numeric;
 pub mod policy;
 pub mod report;
 pub mod simulate;
 pub mod solve;
 pub mod store;
+
+// The compiler's insides, which the command line, the tests and the benchmarks also use.
+#[doc(hidden)]
+pub mod kernel;
+#[doc(hidden)]
+pub mod numeric;
+#[doc(hidden)]
 pub mod symbolic;
+#[doc(hidden)]
 pub mod syntax;
+#[doc(hidden)]
 pub mod table;
 
 pub use diagnostic::Error;
 pub use model::{Override, Problem, load, parse};
+#[doc(inline)]
 pub use numeric::{Batch, Estimate};
 pub use policy::{Evaluation, Time};
 pub use solve::{Method, Monitor, Options, Spectrum, spectrum};

@@ -57,7 +57,7 @@ impl<'a> Plan<'a> {
             let step = mesh.at_or_after(mesh.duration() / 4.0).0.min(mesh.len() - 1) / GROUP * GROUP;
             (step, mesh.steps().nth(step).map_or(0.0, |(time, _)| time))
         });
-        let block_len = (options.paths / 16).min(4096 / dynamics.dim()).next_power_of_two().clamp(64, 1024);
+        let block_len = (options.paths / 16).min(4096 / dynamics.dim()).next_power_of_two().clamp(64, 4096);
         Ok(Self { dynamics, program, mesh, options, frames, settled, block_len, progress, steps_done: 0.into() })
     }
 
