@@ -196,12 +196,13 @@ fn outside_the_grid_points_are_flagged_and_brought_back() {
 fn an_interrupt_keeps_the_last_grid_with_its_error() {
     let flag = Arc::new(AtomicBool::new(false));
     let monitor = Monitor::new().with_interrupt(flag.clone());
-    let monitor = monitor.with_callback(move |progress| flag.store(progress.error.is_some(), Ordering::Relaxed));
+    let monitor = monitor
+        .with_callback(move |progress| flag.store(progress.error.is_some_and(|error| error < 1e-2), Ordering::Relaxed));
     let problem = socc::parse("state x \n E = x^2 / 2 \n f = x^2 \n g = 2 * x^2 \n T = 1 \n start = 1", &[]).unwrap();
     let summary = socc::solve_monitored(&problem, &Options { tol: 1e-12, ..options() }, &monitor).unwrap().summary;
     let (curvature, spent) = riccati([1.0, 1.0, 2.0], 1.0);
-    assert!(!summary.converged && summary.history.len() == 1);
-    assert_honest(summary.cost.unwrap(), curvature + spent, 0.1);
+    assert!(!summary.converged && summary.relative_error > 1e-8);
+    assert_honest(summary.cost.unwrap(), curvature + spent, 0.01);
 }
 
 #[test]
