@@ -158,7 +158,7 @@ fn levels_and_eigenfunctions_agree_with_the_grid() {
 
 #[test]
 fn vector_functions_match_the_standard_ones() {
-    for x in (-700..700).map(|step| f64::from(step) * 0.999_f64.powi(step.abs() * 3)) {
+    for x in (-700..700_i32).map(|step| f64::from(step) * 0.999_f64.powi(step.abs() * 3)) {
         assert_close(simd::exp(x) / x.exp(), 1.0, 1e-15);
         assert_close(simd::ln(x.exp()), x, 1e-15);
         assert_close(simd::softplus(x) / x.exp().ln_1p(), 1.0, 1e-15);

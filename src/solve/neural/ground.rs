@@ -108,6 +108,11 @@ impl Ground {
         Ok((iterate, pool))
     }
 
+    /// The time after which paths from the start have settled; infinite if they clearly had not.
+    pub fn settling(&self) -> f64 {
+        if self.apart > 2.0 { f64::INFINITY } else { self.duration }
+    }
+
     /// Whether settling takes so long, and costs so much, that a problem with a short horizon does better without it.
     pub fn is_out_of_reach(&self, network: &Network) -> bool {
         !self.mixed() && self.duration > self.worthwhile && self.steps as f64 * network.work() > COSTLY_PATH
@@ -137,8 +142,14 @@ impl Stage for Ground {
     type Details = ();
 
     /// On too short paths the equation has a solution for every cost rate, so a small residual would prove nothing.
-    fn revise(&mut self, _: &mut Training, network: &Network, _: &mut Survey<()>) -> Result<Option<Network>, Error> {
-        let unsettled = self.apart > 2.0 && self.steps < 5 * LONG_PATH;
+    fn revise(
+        &mut self,
+        _: &mut Training,
+        network: &Network,
+        survey: &mut Survey<()>,
+    ) -> Result<Option<Network>, Error> {
+        let needless = survey.error.estimate == 0.0 && self.duration > self.worthwhile;
+        let unsettled = self.settling().is_infinite() && self.steps < 5 * LONG_PATH && !needless;
         self.duration *= if unsettled { 2.0 } else { 1.0 };
         Ok(unsettled.then(|| network.clone()))
     }
@@ -171,7 +182,7 @@ impl Stage for Ground {
         let (from_destinations, settled) = rest.split_at(diverted);
         (self.apart, self.steps) = (ended_apart(network, [from_start, settled]), crowds[0].steps);
         if still_spreading(network, &before, settled) {
-            self.apart = self.apart.max(1.5);
+            self.apart = f64::INFINITY;
         }
         self.settled =
             settled.iter().filter(|crowd| !crowd.lost.contains(&true)).map(|crowd| crowd.state.clone()).collect();

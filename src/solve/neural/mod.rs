@@ -82,7 +82,7 @@ pub fn solve_above(
         }
         (summary.lambda0, summary.loss) = (Some(lambda0), Some(options.loss.unwrap_or_default()));
         (resume.ground, resume.settling) = (Some(Saved::new(&state.network, state.level)), stage.duration);
-        ground = Some((state, stage.duration));
+        ground = Some((state, stage.settling()));
     }
     let mut policy = Policy { finite: None, long_run: ground.as_ref().map(|(state, _)| assemble::long_run(state)) };
     let mut error = Estimate::default();

@@ -9,6 +9,8 @@ use super::training::Training;
 use crate::diagnostic::Error;
 
 const MOST_LEVELS: usize = 2;
+/// A model with more weights than this waits for training before it grows.
+const SMALL: usize = 700;
 const SHARPEST: f64 = 3.0;
 
 impl Training<'_> {
@@ -42,7 +44,8 @@ impl Training<'_> {
         if wanting(&best) && !self.monitor.should_stop() {
             best = Iterate::trained(dynamics, best.network, best.level, anchor, pool);
         }
-        if wanting(&best) && best.level < MOST_LEVELS && !self.monitor.should_stop() {
+        let small = best.level < MOST_LEVELS && best.network.design.size() < SMALL;
+        if wanting(&best) && small && !self.monitor.should_stop() {
             let grown = self.grown(&best.network, best.level + 1, Some(anchor), pool)?;
             best = Iterate::trained(dynamics, grown, best.level + 1, anchor, pool);
         }
