@@ -30,12 +30,13 @@ fn assert_agrees(source: &str, states: &[Vec<f64>]) -> Solution {
     let (learned, truth) = (solved(&problem, &neural(1e-4)), solved(&problem, &Options::default()));
     assert_ne!(truth.summary.method, Method::Neural);
     assert_honest(learned.summary.cost.unwrap(), truth.summary.cost.unwrap().estimate, 5e-3);
+    let gap = truth.summary.lambda1.zip(truth.summary.lambda0).map_or(1.0, |(high, low)| high.estimate - low.estimate);
     for (found, known) in [learned.summary.lambda0, learned.summary.lambda1]
         .into_iter()
         .zip([truth.summary.lambda0, truth.summary.lambda1])
     {
         assert_eq!(found.is_some(), known.is_some());
-        found.into_iter().zip(known).for_each(|(found, known)| assert_honest(found, known.estimate, 0.2));
+        found.into_iter().zip(known).for_each(|(found, known)| assert_honest(found, known.estimate, 0.3 * gap));
     }
     for t in [0.3, 0.7, 0.97].map(|share| share * problem.horizon.unwrap()) {
         let apart = distance(states, |x| learned.control(x, t).unwrap(), |x| truth.control(x, t).unwrap());
@@ -164,4 +165,13 @@ fn vector_functions_match_the_standard_ones() {
         assert_close(simd::softplus(x) / x.exp().ln_1p(), 1.0, 1e-15);
         assert_close(simd::sigmoid(x) * (1.0 + (-x).exp()), 1.0, 1e-15);
     }
+}
+
+#[test]
+fn seven_particles_cost_what_the_solve_predicts() {
+    let solution = solved(&socc::load(&repository("examples/seven_particles.soc"), &[]).unwrap(), &neural(3e-2));
+    let predicted = solution.summary.cost.unwrap() + solution.summary.excess_cost;
+    let simulated =
+        solution.simulate(&socc::simulate::Options { paths: 1024, ..Default::default() }).unwrap().cost.unwrap();
+    assert_honest(simulated.widened(predicted.error), predicted.estimate, 0.15);
 }

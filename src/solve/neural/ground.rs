@@ -46,7 +46,7 @@ impl GroundState {
 /// A network that is `known` plus weights of zero.
 pub fn blank(problem: &Problem, known: Node) -> Result<Network, Error> {
     let blueprint = Blueprint::new(problem, &[problem.running_cost], known);
-    let design = Design::new(Clock::Still, blueprint.useful_terms());
+    let design = Design::new(Clock::Still, blueprint.cost_term().into_iter().collect());
     Network::new(Arc::new(blueprint), None, design)
 }
 
@@ -87,9 +87,6 @@ impl Ground {
             iterate = training.warm(&iterate, &blank.design, &[Clock::Still], step, &mut pool)?;
             calm += usize::from(iterate.change < 0.02);
             mixed = if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 };
-            if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!("        H={} apart {}", self.duration, self.apart);
-            }
             if (iterate.change < 0.02 && self.mixed()) || calm > 3 || mixed > 1 {
                 break;
             }

@@ -49,7 +49,7 @@ pub fn blank(problem: &Problem, ground: Option<&Network>, length: f64) -> Result
     let base = ground.filter(|ground| !ground.design.families.is_empty() || ground.blueprint.fixed != Node::ZERO);
     let terms = [(Term::TerminalCost, pinned && problem.graph.value(terminal).is_none()), (Term::Base, base.is_some())];
     let terms =
-        terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).chain(blueprint.useful_terms()).collect();
+        terms.into_iter().filter(|(_, useful)| *useful).map(|(term, _)| term).chain(blueprint.cost_term()).collect();
     let design = Design::new(Clock::Window { length, layer: length / 3.0, degree: 1, pinned }, terms);
     Network::new(Arc::new(blueprint), base.cloned().map(Arc::new), design)
 }
@@ -100,12 +100,6 @@ impl Horizon<'_> {
             iterate = training.warm(&iterate, &blank.design, &clocks, f64::INFINITY, &mut pool)?;
             let survey =
                 self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
-            if super::knob("DEBUG", 0.0) > 0.0 {
-                eprintln!(
-                    "        excess {:.1e} jump {:.1e} slow {}",
-                    survey.measure.excess.estimate, survey.details.jump, survey.details.slow_mode
-                );
-            }
             let Some(longer) = self.longer(&survey, training.dynamics.beta) else { break };
             let hurried = (4.0 * length).min(self.longest());
             length = if longer >= 2.0 * length && iterate.is_slight(training.dynamics.beta, length) {

@@ -34,13 +34,6 @@ use resume::{Resume, Saved};
 use stages::Stages;
 use training::Training;
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-
 /// The share of a time limit that the ground state may take when a correction follows.
 const GROUND_SHARE: f64 = 0.4;
 const UNSETTLED: &str = "The process is far from settled by T, so no ground state was sought. Remove T to find it.";
@@ -141,13 +134,4 @@ pub fn spectrum(problem: &Problem, count: usize, options: &Options, monitor: &Mo
     let ground = ground.ok_or_else(lost_paths)?;
     training.monitor = monitor.clone();
     levels::spectrum(problem, &mut training, &ground, count, options.tol)
-}
-
-pub(crate) fn cpu() -> f64 {
-    let text = std::fs::read_to_string("/proc/self/stat").unwrap();
-    let used = text.split(' ').skip(13).take(2).map(|t| t.parse::<f64>().unwrap()).sum::<f64>() / 100.0;
-    if used > knob("CPU", 1e9) {
-        std::process::exit(9)
-    }
-    used
 }

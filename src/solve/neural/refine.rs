@@ -142,20 +142,6 @@ pub fn refine<S: Stage>(
             confirm(training, stage, &mut now, goal);
         }
         training.report(S::NAME, Some(now.survey.error.estimate));
-        if super::knob("DEBUG", 0.0) > 0.0 {
-            eprintln!(
-                "{:6.2}s {} r{round} L{level} P={} err {:.1e}±{:.0e} fall {:.2?} steps {} paths {} {:?}",
-                super::cpu(),
-                S::NAME,
-                now.network.design.size(),
-                now.survey.error.estimate,
-                now.survey.error.error,
-                pace.fall,
-                now.survey.steps,
-                now.survey.measure.paths,
-                now.network.design.clock
-            );
-        } // DEBUG
         let revised = stage.revise(training, &now.network, &mut now.survey)?;
         if revised.is_none() && goal.is_met(&now) {
             return Ok(now);

@@ -54,7 +54,8 @@ impl Stages<'_> {
         }
         let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
         let revived = saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten();
-        let mut level = saved.filter(|_| revived.is_some()).map_or(0, |saved| saved.level);
+        let resumed = revived.is_some();
+        let mut level = saved.filter(|_| resumed).map_or(0, |saved| saved.level);
         let (network, pool) = match revived {
             Some(network) => {
                 stage.duration = self.resume.settling;
@@ -74,8 +75,11 @@ impl Stages<'_> {
             }
         };
         let varies = |cost: Node| self.problem.graph.value(cost).is_none();
-        let diverts =
-            leads && known.is_none() && varies(self.problem.running_cost) && varies(self.problem.terminal_cost);
+        let diverts = leads
+            && known.is_none()
+            && !resumed
+            && varies(self.problem.running_cost)
+            && varies(self.problem.terminal_cost);
         if let Some(horizon) = self.problem.horizon.filter(|_| diverts) {
             let survey = stage.survey(training, &network, Size::new(batch_size(0), 4), &pool);
             let rough = Trained { network: network.clone(), level, survey };

@@ -49,29 +49,6 @@ impl Training<'_> {
             let grown = self.grown(&best.network, best.level + 1, Some(anchor), pool)?;
             best = Iterate::trained(dynamics, grown, best.level + 1, anchor, pool);
         }
-        if super::knob("DEBUG", 0.0) > 0.0 {
-            eprintln!(
-                "{:6.2}s warm L{} P={} loss {:.1e} change {:.1e} {:?}",
-                super::cpu(),
-                best.level,
-                best.network.design.size(),
-                best.loss,
-                best.change,
-                best.network.design.clock
-            );
-        } // DEBUG
-        if super::knob("DEBUG", 0.0) > 1.0 {
-            eprintln!(
-                "terms {} families {:?}",
-                best.network.design.terms.len(),
-                best.network
-                    .design
-                    .families
-                    .iter()
-                    .map(|f| (f.clusters.len(), f.scales.len(), f.clusters[0].traits.len(), f.inner.len()))
-                    .collect::<Vec<_>>()
-            );
-        } // DEBUG
         self.report("warming up", None);
         Ok(best)
     }

@@ -153,5 +153,7 @@ fn judged(network: Network, parts: &[Part]) -> Mode {
     // Points of one path are not independent.
     let noise = 3.0 * average(&|at| residual(at) * (values[at] - mean)).error / variance;
     let rate = Estimate::new(rate.max(0.0), noise).widened(0.5 * square.sqrt().min(square / rate.abs()));
+    // The image has a true mean of zero, so its sample mean tells the error of that of the mode.
+    let mean = mean - if rate.error < 0.2 * rate.estimate { drift / rate.estimate } else { 0.0 };
     Mode { rate, network, mean, deviation: variance.sqrt() }
 }

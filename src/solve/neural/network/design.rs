@@ -13,7 +13,7 @@ use crate::solve::neural::structure::{Cluster, Plan, Product};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Term {
     Sum(Vec<Product>),
-    Energy,
+
     RunningCost,
     TerminalCost,
     /// The network below this one: the ground state under a correction.

@@ -19,7 +19,7 @@ pub struct Blueprint {
     pub dim: usize,
     /// The part of the value that has no weight.
     pub fixed: Node,
-    energy: Node,
+
     running_cost: Node,
     terminal_cost: Node,
 }
@@ -32,19 +32,15 @@ impl Blueprint {
             structure: Arc::new(Structure::new(problem, costs)),
             dim: problem.dim(),
             fixed,
-            energy: problem.energy.unwrap_or(Node::ZERO),
+
             running_cost,
             terminal_cost,
         }
     }
 
-    /// Those of the problem's own formulas that are worth a weight.
-    pub fn useful_terms(&self) -> Vec<Term> {
-        let mut terms = vec![(Term::RunningCost, self.running_cost)];
-        if crate::solve::neural::knob("ENERGY", 0.0) > 0.0 {
-            terms.push((Term::Energy, self.energy));
-        }
-        terms.into_iter().filter(|(_, node)| self.structure.is_useful_term(*node)).map(|(term, _)| term).collect()
+    /// The running cost, if it is worth a weight.
+    pub fn cost_term(&self) -> Option<Term> {
+        self.structure.is_useful_term(self.running_cost).then_some(Term::RunningCost)
     }
 
     pub fn without_fixed(&self) -> Arc<Self> {
@@ -60,7 +56,7 @@ impl Blueprint {
                     products.iter().map(|factors| graph.product(factors.iter().map(|&i| features[i]))).collect();
                 Some(graph.sum(products))
             }
-            Term::Energy => Some(self.energy),
+
             Term::RunningCost => Some(self.running_cost),
             Term::TerminalCost => Some(self.terminal_cost),
             Term::Base => None,
