@@ -96,7 +96,7 @@ fn a_planted_ground_state_of_a_rotating_chain_is_found() {
 #[test]
 fn the_ring_is_passed_on_both_sides() {
     // The start lies on a ridge, where φ₀ is 1e-16 of its peak.
-    let problem = socc::load(&repository("examples/ring.soc"), &[]).unwrap();
+    let problem = socc::load(repository("examples/ring.soc"), &[]).unwrap();
     let (learned, truth) = (solved(&problem, &neural(1e-3)), solved(&problem, &Options::default()));
     assert_honest(learned.summary.cost.unwrap(), truth.summary.cost.unwrap().estimate, 0.05);
     assert_honest(learned.summary.lambda1.unwrap(), truth.summary.lambda1.unwrap().estimate, 0.1);
@@ -169,7 +169,7 @@ fn vector_functions_match_the_standard_ones() {
 
 #[test]
 fn seven_particles_cost_what_the_solve_predicts() {
-    let solution = solved(&socc::load(&repository("examples/seven_particles.soc"), &[]).unwrap(), &neural(3e-2));
+    let solution = solved(&socc::load(repository("examples/seven_particles.soc"), &[]).unwrap(), &neural(3e-2));
     let predicted = solution.summary.cost.unwrap() + solution.summary.excess_cost;
     let simulated =
         solution.simulate(&socc::simulate::Options { paths: 1024, ..Default::default() }).unwrap().cost.unwrap();

@@ -32,7 +32,7 @@ enum Condition {
     Equation(Forces),
     Anchored(Forces, Jet, f64),
     /// The value is to be this, give or take a factor that makes it a rate.
-    Terminal(Row, f64),
+    Terminal(Box<Row>, f64),
 }
 
 pub struct Sample<'a> {
@@ -83,7 +83,7 @@ impl<'a> Sample<'a> {
             let condition = match network.design.clock {
                 Clock::Window { pinned: false, length, .. } if index % TERMINAL_PERIOD == 0 => {
                     points.left = ZERO;
-                    Condition::Terminal(dynamics.terminal_cost(&points.state), TERMINAL_PERIOD as f64 / length)
+                    Condition::Terminal(dynamics.terminal_cost(&points.state).into(), TERMINAL_PERIOD as f64 / length)
                 }
                 _ => match anchor {
                     Some(anchor) => {

@@ -87,7 +87,7 @@ impl Structure {
         let classes = Classes::new(&self.coupling, depth);
         let mut planner = Planner { structure: self, classes, level, symmetric, plan: Plan::default() };
         let (core, complete) = (&self.features.core, symmetric && self.features.closed_core().is_some());
-        planner.add_products(&[core.clone()]);
+        planner.add_products(std::slice::from_ref(core));
         if !complete {
             planner.add_quadratic_form();
         }
