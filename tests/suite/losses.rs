@@ -342,6 +342,20 @@ fn every_ground_loss_learns_a_planted_ground_state() {
 }
 
 #[test]
+fn ritz_catches_a_process_that_runs_away() {
+    let problem = socc::parse("state x[3] \n E = -sum(x^2) / 2 \n f = sum(x^2) \n beta = 2 \n start = 1", &[]).unwrap();
+    let solution = socc::solve(&problem, &Options { tol: 1e-2, loss: Some(Loss::Ritz), ..Options::default() }).unwrap();
+    assert_honest(solution.summary.lambda0.unwrap(), BETA * 3.0 * (1.0 + 3.0_f64.sqrt()), 0.2);
+}
+
+#[test]
+fn paths_too_long_to_keep_are_refused() {
+    let folder = Folder::new();
+    folder.write("long.soc", "state x \n E = x^2 \n f = x^4 \n T = 1e6");
+    folder.socc("solve long.soc --correction socm --t-cut 0").exits(3).says("too many");
+}
+
+#[test]
 fn a_symmetric_loss_refuses_a_drift_that_is_no_gradient() {
     let vortex = repository("examples/vortex.soc");
     Folder::new().run("socc", &["solve", vortex.to_str().unwrap(), "--loss", "ritz"]).exits(3).says("is a gradient");

@@ -91,7 +91,7 @@ impl Goal {
 /// Measures with as many paths as the goal's precision needs and the work allows.
 pub fn confirm<S: Stage>(training: &mut Training, stage: &mut S, trained: &mut Trained<S::Details>, goal: Goal) {
     let Trained { network, survey, .. } = trained;
-    let needed = (survey.measure.paths / LANES) as f64 * (survey.imprecision / goal.precision).powi(2);
+    let needed = (survey.measure.paths / LANES) as f64 * (survey.imprecision / goal.precision).powi(2).min(1e9);
     let affordable = MEASURING_WORK / (network.work() * (survey.steps * LANES) as f64);
     let crowds = needed.max(0.1 * affordable).min(affordable).clamp(8.0, needed.clamp(24.0, 256.0));
     training.fineness = (4.0 * crowds / affordable).clamp(0.4, 1.0);

@@ -5,9 +5,9 @@ use rand::Rng;
 use rayon::prelude::*;
 
 use super::objective::{Gradient, Objective};
-use super::trail::{Site, Trail, times};
+use super::trail::{Site, Trail, plus, times};
 use crate::numeric::random::Stream;
-use crate::solve::neural::network::{Jet, Network, Row};
+use crate::solve::neural::network::{Jet, LANES, Network, Row, dot_rows};
 use crate::solve::neural::paths::Crowd;
 use crate::solve::neural::training::Training;
 
@@ -24,6 +24,8 @@ pub struct Probe {
 pub struct Reading {
     pub gradient: Col<f64>,
     pub probes: Vec<Probe>,
+    /// The paths' mean squared displacement, over that of the noise alone.
+    pub speed: f64,
 }
 
 /// Crowds that are about to run for `duration`.
@@ -56,7 +58,14 @@ impl Batch {
         let read = |(crowd, mut random): (Crowd, Stream)| {
             let trail = follow(crowd)?;
             let gradient = Gradient::of(objective, &trail);
-            gradient.is_all_finite().then(|| Reading { gradient, probes: probe(objective, trail, each, &mut random) })
+            let travel = plus(&trail.end.state, &[-1.0; LANES], &trail.start.state);
+            let speed = trail.mean(&dot_rows(&travel, &travel)) * training.dynamics.beta
+                / (travel.len() as f64 * self.duration);
+            gradient.is_all_finite().then(|| Reading {
+                gradient,
+                speed,
+                probes: probe(objective, trail, each, &mut random),
+            })
         };
         self.crowds.into_par_iter().zip(streams).with_max_len(1).filter_map(read).collect()
     }

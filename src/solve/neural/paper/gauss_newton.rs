@@ -45,6 +45,8 @@ struct Model<'a> {
     /// What damping of 1 adds to the diagonal.
     scales: Vec<f64>,
     judges: Vec<&'a Probe>,
+    /// The crowds' mean [`Reading::speed`].
+    speed: f64,
     beta: f64,
 }
 
@@ -74,7 +76,8 @@ impl<'a> Model<'a> {
             let mean = group.clone().map(|weight| curvature[(weight, weight)]).sum::<f64>() / group.len() as f64;
             scales[group].fill(mean + 1e-200);
         }
-        Model { network, curvature, gradients, scales, judges, beta }
+        let speed = readings.iter().map(|reading| reading.speed).sum::<f64>() / readings.len() as f64;
+        Model { network, curvature, gradients, scales, judges, speed, beta }
     }
 
     /// The sum over the judging probes, scaled to the mean over all paths.
@@ -90,24 +93,18 @@ impl<'a> Model<'a> {
             let change = Jet(plus(&moved.jet(&site.inputs).0, &[-1.0; LANES], &site.jet.0));
             let [apart, effort] =
                 [&change, &site.jet].map(|jet| times(weights, &dot_rows(jet.gradient(), jet.gradient())));
-            let shift = times(weights, change.value());
-            [
-                dot_rows(&change.0, &pull.0).map(|along| 0.5 * along * along),
-                apart,
-                effort,
-                *weights,
-                shift,
-                times(&shift, change.value()),
-            ]
+            let (rise, shift) =
+                (dot_rows(&change.0, &pull.0).map(|along| 0.5 * along * along), times(weights, change.value()));
+            [rise, apart, effort, *weights, shift, times(&shift, change.value())]
         });
+        // Where there is no control yet, each coordinate's paths may move by half a nat.
         let dim = moved.blueprint.dim as f64;
-        // The paths must keep up with the stationary density, which moves by this many nats.
-        let nats = if moved.design.clock.is_timed() {
-            0.0
-        } else {
-            2.0 * self.beta.powi(2) * (square / time - (shift / time).powi(2))
-        };
-        [rise, (apart / (0.5 * effort + dim / self.beta)).max(nats / (0.25 * dim))]
+        let steering = apart / (0.5 * effort + dim / self.beta);
+        // Paths must keep up with the stationary density, which moves by this many nats. Fast ones keep up with more.
+        let nats = 2.0 * self.beta.powi(2) * (square / time - (shift / time).powi(2));
+        let moving =
+            if moved.design.clock.is_timed() { 0.0 } else { nats / (0.25 * dim * (0.5 * self.speed).max(1.0).powi(2)) };
+        [rise, steering.max(moving)]
     }
 
     /// The best safe step with this damping.

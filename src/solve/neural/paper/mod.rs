@@ -128,6 +128,8 @@ pub(super) fn correction(
             Some(resumed) => resumed,
             None => {
                 let length = fixed.unwrap_or((2.0 * courses::window(blank)).min(stage.longest()));
+                // A step is seldom longer than ten of the problem's fastest times.
+                schedule::refuse_long_paths(0.1 * length / training.dynamics.time_scale(false), problem.dim())?;
                 let mut pool = courses::visited(stage, training, blank, length);
                 let clock = blank.design.clock.finer().finer().stretched(length);
                 let planted = shape::planted(training, blank, 0, clock, &mut pool)?;

@@ -62,6 +62,14 @@ pub struct Trainer {
     pub goal: Option<Goal>,
 }
 
+pub fn refuse_long_paths(steps: f64, dim: usize) -> Result<(), Error> {
+    if steps * (dim + 10) as f64 <= LONGEST_TRAIL {
+        return Ok(());
+    }
+    Err(Error::unsolvable(format!("this loss keeps every step of its paths, and about {steps:.0} steps are too many"))
+        .with_help("shorten the paths with a later --t-cut, or use the default losses"))
+}
+
 /// The upper estimate of the error on the paths that the losses see, which for a ground state are the settled ones.
 fn seen_error<Details>(training: &Training, survey: &Survey<Details>) -> f64 {
     let error = survey.measure.relative(training.dynamics.beta);
@@ -114,7 +122,9 @@ impl Trainer {
             if training.monitor.should_stop() || stalls == PATIENCE || now.survey.pool.count(Role::Measured) == 0 {
                 break;
             }
-            self.refuse_long_paths(now.survey.steps, training.dynamics.dim)?;
+            if now.network.design.clock.is_timed() {
+                refuse_long_paths(now.survey.steps as f64 / self.fineness(), training.dynamics.dim)?;
+            }
             let lengthened = if round > 0 { course.lengthen(training, &now.network, &now.survey)? } else { None };
             (network, level, pool) = (now.network, now.level, now.survey.pool);
             if let Some(lengthened) = lengthened {
@@ -133,15 +143,6 @@ impl Trainer {
         self.confirm(training, course, &mut best);
         best.survey.error = best.survey.error.widened(if conclusive { 0.0 } else { 1.0 });
         Ok(best)
-    }
-
-    fn refuse_long_paths(&self, surveyed_steps: usize, dim: usize) -> Result<(), Error> {
-        let steps = surveyed_steps as f64 / self.fineness();
-        if steps * (dim + 10) as f64 <= LONGEST_TRAIL {
-            return Ok(());
-        }
-        Err(Error::unsolvable(format!("this loss keeps every step of its paths, and {steps:.0} steps are too many"))
-            .with_help("shorten the paths with a later --t-cut, or use the default losses"))
     }
 
     /// The factor on the paths' steps. The control's bias is of first order in it.
