@@ -21,9 +21,9 @@ from scipy.linalg import toeplitz
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 Array = Any
-RADII = (4, 7, 10)
-# In three dimensions the factors of a larger grid take minutes, so SciPy stops here, short of the accuracy.
-MOST_NODES = {2: 150_000, 3: 12_000}
+RADII = (7, 10, 13)
+# The search stops near this many nodes. In three dimensions that is short of the accuracy, but more take minutes.
+MOST_NODES = {2: 40_000, 3: 9_000}
 
 
 @dataclass
@@ -95,7 +95,9 @@ def true_levels(case: Case) -> Array:
     points, step = nodes(case, case.exact_side)
     away = np.arange(1, case.exact_side)
     kinetic = toeplitz(np.r_[math.pi**2 / 3, 2 * (-1.0) ** away / away**2]) / step**2
-    potential: Array = np.where(case.matters(*points), case.potential(*points), np.minimum(case.potential(*points), 2e4))
+    potential: Array = np.where(
+        case.matters(*points), case.potential(*points), np.minimum(case.potential(*points), 2e4)
+    )
 
     def apply(vector: Array) -> Array:
         field = vector.reshape(potential.shape)
@@ -137,11 +139,13 @@ def miss(levels: Array, truth: Array) -> float:
 def coarsest(case: Case, radius: int, truth: Array, target: float) -> tuple[int, float]:
     """The side of the first grid that meets the target, or else of the last one allowed, and its error."""
     side = 24
-    while True:
-        error, larger = miss(lowest(matrix(case, side, radius), case.count), truth), math.ceil(side * 1.1)
-        if error <= target or np.count_nonzero(case.matters(*nodes(case, larger)[0])) > MOST_NODES[case.dim]:
+    while np.count_nonzero(case.matters(*nodes(case, side)[0])) < 0.8 * MOST_NODES[case.dim]:
+        error = miss(lowest(matrix(case, side, radius), case.count), truth)
+        if error <= target:
             return side, error
-        side = larger
+        # A third of the way that the order predicts, so that no coarser grid that would do is passed over.
+        side = math.ceil(side * min(max((error / target) ** (1 / (6 * radius)), 1.04), 1.2))
+    return side, miss(lowest(matrix(case, side, radius), case.count), truth)
 
 
 def spectra(folder: Path) -> Iterator[list[object]]:

@@ -100,8 +100,9 @@ impl<'a> Tables<'a> {
             layer.copy_from_slice(&values);
             Ok(resolved)
         };
-        let resolved = values.par_chunks_mut(lattice.size()).enumerate().map(write).collect::<Result<_, Error>>()?;
-        let (mut builder, errors) = (Builder::new(problem.dim()), self.time_errors(probes, &clock, &values));
+        let resolved: Vec<_> =
+            values.par_chunks_mut(lattice.size()).enumerate().map(write).collect::<Result<_, Error>>()?;
+        let (mut builder, errors) = (Builder::new(problem.dim()), self.time_errors(probes, &clock, &values, &resolved));
         let axis = Axis::uneven(clock.readings[..=last].to_vec(), Clock::ORDER);
         let reading = read_clock(&mut builder, problem, &clock);
         let value = lattice.look_up(&mut builder, Some((axis, reading)), values, ORDER);
@@ -113,7 +114,7 @@ impl<'a> Tables<'a> {
         Ok(Tabled { program: Program::phases(phases), resolved, timing: Some(Timing { clock, cut, errors }) })
     }
 
-    fn time_errors(&self, probes: &Probes, clock: &Clock, values: &[f64]) -> Vec<f64> {
+    fn time_errors(&self, probes: &Probes, clock: &Clock, values: &[f64], resolved: &[Vec<bool>]) -> Vec<f64> {
         let (lattice, problem) = (&self.grid.lattice, self.problem);
         let layers: Vec<&[f64]> = values.chunks(lattice.size()).collect();
         let after = |tick: usize| {
@@ -121,6 +122,10 @@ impl<'a> Tables<'a> {
             let time = problem.horizon.unwrap_or(0.0) - problem.beta * (clock.time(tick) + clock.time(tick + 1));
             let of_slope = |node: usize, axis: usize| {
                 let next = lattice.shifted(node, axis, 1).unwrap_or(node);
+                // Where V is only continued, it is not smooth in time, and more ticks would not help.
+                if !resolved[first..][..weights.len()].iter().all(|resolved| resolved[node] && resolved[next]) {
+                    return 0.0;
+                }
                 let terms =
                     layers[first..].iter().zip(weights).map(|(layer, weight)| weight * (layer[next] - layer[node]));
                 (terms.sum::<f64>() / lattice.lines[axis].step).powi(2)
