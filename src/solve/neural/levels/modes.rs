@@ -43,8 +43,10 @@ pub fn slowest(
     let plans = (0..3).map(|level| structure.free_plan(level));
     let plan = plans.take_while(|plan| plan.size(1, false) <= MOST_FUNCTIONS / 3).last();
     let plan = plan.unwrap_or_else(|| structure.free_plan(0).within(MOST_FUNCTIONS, 1, false));
-    let points = (16 * plan.size(1, false)).max(8192);
-    let mut pools = pools(training, stage, ground, points);
+    // Higher modes have heavier tails, and their norms need more points than a gap does.
+    let effort = if count > 1 { 4 } else { 1 };
+    let (points, duration) = ((16 * plan.size(1, false)).max(8192 * effort), effort as f64 * stage.sampling());
+    let mut pools = pools(training, stage, ground, points, duration);
     if pools.iter().any(|pool| pool.count(Role::Measured) == 0) {
         return Ok(Vec::new());
     }
@@ -66,7 +68,7 @@ pub fn slowest(
             modes = better;
         }
     }
-    let followed = (CROWDS * LANES) as f64 * stage.sampling();
+    let followed = (CROWDS * LANES) as f64 * duration;
     let inexact = ground.survey.error.estimate.min(1.0).sqrt();
     for mode in &mut modes {
         // Paths say nothing of a crossing that is rarer than once in all their time.
@@ -121,15 +123,22 @@ fn least_moving(gram: &Mat<f64>, width: usize, count: usize) -> Vec<Vec<f64>> {
     vectors.col_iter().map(|vector| vector.iter().zip(&scales).map(|(entry, scale)| entry * scale).collect()).collect()
 }
 
-/// Orthonormal combinations for the lowest `count` eigenvalues of `generator`, which is `−ℒ` between slow functions.
-/// Sampling makes it unsymmetric. Left so, it still separates close levels exactly.
+/// The combinations for the lowest `count` eigenvalues of `generator`, which is `−ℒ` between slow functions.
+/// Sampling makes it unsymmetric. Left so, it still separates levels exactly; only a multiple one is orthogonalised.
 fn unmixed(generator: Mat<f64>, count: usize) -> Mat<f64> {
     let (size, count) = (generator.nrows(), count.min(generator.nrows()));
     let Ok(eigen) = generator.eigen() else { return Mat::identity(size, count) };
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&a, &b| eigen.S()[a].norm().total_cmp(&eigen.S()[b].norm()));
     let entry = |row: usize, column: usize| eigen.U()[(row, order[column])];
-    Mat::from_fn(size, count, |row, column| entry(row, column).re + entry(row, column).im).qr().compute_thin_Q()
+    let mut vectors = Mat::from_fn(size, count, |row, column| entry(row, column).re + entry(row, column).im);
+    let (rate, mut first) = (|column: usize| eigen.S()[order[column]].norm(), 0);
+    for end in (1..=count).filter(|&end| end == count || rate(end) > 1.02 * rate(end - 1)) {
+        let orthonormal = vectors.subcols(first, end - first).qr().compute_thin_Q();
+        vectors.subcols_mut(first, end - first).copy_from(orthonormal);
+        first = end;
+    }
+    vectors
 }
 
 /// The Rayleigh quotient on fresh points. It lies above the true rate by about the residual's square over the rate.

@@ -13,7 +13,7 @@ use crate::solve::neural::training::{Size, Training};
 pub const CROWDS: usize = 10;
 
 /// Two independent pools. Some paths have cooled into other wells.
-pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, points: usize) -> [Pool; 2] {
+pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, points: usize, duration: f64) -> [Pool; 2] {
     let crowd = |index: usize| match stage.settled.get(index / 2 % stage.settled.len().max(1)).filter(|_| index >= 2) {
         Some(state) => Crowd::new(Role::Measured, state.clone(), training.stream()),
         None => training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]),
@@ -21,7 +21,7 @@ pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, poin
     let mut crowds: Vec<Crowd> = (0..CROWDS).map(crowd).collect();
     training.advance(&mut crowds[..2], &ground.network, stage.duration, None);
     let size = Size::new(4 * points, CROWDS).with_measured(CROWDS);
-    training.advance(&mut crowds, &ground.network, stage.sampling(), Some(size));
+    training.advance(&mut crowds, &ground.network, duration, Some(size));
     [0, 1].map(|half| {
         Pool::new(&crowds.iter().skip(half).step_by(2).cloned().collect::<Vec<_>>(), &mut training.stream())
     })
