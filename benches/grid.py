@@ -6,6 +6,7 @@ and estimates its error. The true levels come from sinc collocation, which neith
 """
 
 import math
+import os
 import resource
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,6 +14,9 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
+
+# ARPACK and SuperLU make many small calls, which a threaded BLAS slows down, badly so on a busy machine.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 from common import EXAMPLES, fastest, figure, print_table, socc
