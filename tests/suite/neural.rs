@@ -175,3 +175,14 @@ fn seven_particles_cost_what_the_solve_predicts() {
         solution.simulate(&socc::simulate::Options { paths: 1024, ..Default::default() }).unwrap().cost.unwrap();
     assert_honest(simulated.widened(predicted.error), predicted.estimate, 0.15);
 }
+
+#[test]
+fn a_process_that_escapes_when_free_is_held() {
+    // Each also has a solution of zero residual under which it escapes.
+    for (energy, cost) in [("-x^2 / 2", "x^2"), ("-x^2 / 2", "x^2 / 100"), ("-x^2 / 2 - x^4 / 8", "x^6 / 4")] {
+        assert_agrees(
+            &format!("state x \n E = {energy} \n f = {cost} \n g = x^2 + x^4 \n beta = 2 \n T = 12 \n start = 0.3"),
+            &line(-0.6, 0.6),
+        );
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::iterate::Iterate;
-use super::mixing::{ended_apart, still_spreading};
+use super::mixing::{ended_apart, have_escaped, still_spreading};
 use super::network::{Blueprint, Clock, Design, Network, Row};
 use super::paths::{Crowd, Measure, Pool, Role};
 use super::refine::{Stage, Survey, Trained};
@@ -31,6 +31,8 @@ pub struct Ground {
     steps: usize,
     /// A process that takes longer than this to settle gains nothing from a ground state.
     pub worthwhile: f64,
+    /// Whether the last paths ran away, so that their control is not the ground state's, whatever its residual.
+    pub escaped: bool,
 }
 
 /// The ground state's measure is that of a unit of time in the stationary process.
@@ -50,6 +52,28 @@ pub fn blank(problem: &Problem, known: Node) -> Result<Network, Error> {
     Network::new(Arc::new(blueprint), None, design)
 }
 
+/// Values whose controls may keep the process from escaping, in the order in which to try them: none, a spring
+/// to the start, and the same with the drift cancelled.
+pub fn first_guess(problem: &Problem, attempt: usize, stiffness: f64) -> Option<Result<Network, Error>> {
+    let mut problem = problem.clone();
+    let is_free = |index: &usize| problem.angles.iter().flat_map(|angle| &angle.form).all(|entry| entry.0 != *index);
+    let (free, graph): (Vec<usize>, _) = ((0..problem.dim()).filter(is_free).collect(), &mut problem.graph);
+    let mut terms = Vec::new();
+    for index in free {
+        let (coordinate, start) = (graph.var(index), graph.number(problem.start.mean[index]));
+        let apart = graph.sub(coordinate, start);
+        terms.push((graph.number(0.5 * stiffness), graph.product([apart, apart])));
+    }
+    let spring = graph.dot(terms);
+    let value = match (attempt, problem.energy) {
+        (0, _) => Node::ZERO,
+        (1, _) => spring,
+        (2, Some(energy)) => graph.sub(spring, energy),
+        _ => return None,
+    };
+    Some(blank(&problem, value))
+}
+
 impl Ground {
     pub fn new(duration: f64) -> Self {
         Ground {
@@ -59,6 +83,7 @@ impl Ground {
             apart: f64::INFINITY,
             steps: 0,
             worthwhile: f64::INFINITY,
+            escaped: false,
         }
     }
 
@@ -67,10 +92,15 @@ impl Ground {
         self.apart <= 1.0
     }
 
-    /// Steps backward in time from a value of zero, ever further, until the control stops changing. This reaches
-    /// the control that keeps the process from escaping; a small residual alone does not single it out.
-    pub fn warm_up(&mut self, training: &mut Training, blank: &Network) -> Result<(Iterate, Pool), Error> {
-        let (mut iterate, mut pool, mut step) = (Iterate::first(blank), Pool::default(), self.duration / 2.0);
+    /// Steps backward in time from the value `first`, ever further, until the control stops changing. If `first` keeps
+    /// the process from escaping, so does every later control; a small residual alone does not single that one out.
+    pub fn warm_up(
+        &mut self,
+        training: &mut Training,
+        blank: &Network,
+        first: &Network,
+    ) -> Result<(Iterate, Pool), Error> {
+        let (mut iterate, mut pool, mut step) = (Iterate::first(first), Pool::default(), self.duration / 2.0);
         let (mut calm, mut mixed) = (0, 0);
         for _ in 0..MOST_DOUBLINGS {
             let size = Size::new(
@@ -84,7 +114,7 @@ impl Ground {
             {
                 break;
             }
-            iterate = training.warm(&iterate, &blank.design, &[Clock::Still], step, &mut pool)?;
+            iterate = training.warm(&iterate, blank, &[Clock::Still], step, &mut pool)?;
             calm += usize::from(iterate.change < 0.02);
             mixed = if self.mixed() && iterate.change < 0.1 { mixed + 1 } else { 0 };
             if (iterate.change < 0.02 && self.mixed()) || calm > 3 || mixed > 1 {
@@ -183,6 +213,7 @@ impl Stage for Ground {
         }
         self.settled =
             settled.iter().filter(|crowd| !crowd.lost.contains(&true)).map(|crowd| crowd.state.clone()).collect();
+        self.escaped = have_escaped(training.dynamics, from_start, self.duration);
         let measure = Measure::of(settled, beta);
         let others = [(from_start, 1.0), (from_destinations, 0.3)].into_iter().filter(|(crowds, _)| !crowds.is_empty());
         let errors = others.map(|(crowds, share)| Measure::of(crowds, beta).relative(beta).scaled(share));
@@ -193,9 +224,9 @@ impl Stage for Ground {
         let rate = measure.correction.estimate + network.design.offset[0];
         let imprecision = measure.correction.error / rate.abs().max(0.5 / (beta * beta));
         Survey {
-            pool: Pool::new(&crowds, &mut training.stream()),
+            pool: if self.escaped { Pool::default() } else { Pool::new(&crowds, &mut training.stream()) },
             measure,
-            error,
+            error: if self.escaped { Estimate::new(f64::MAX, 0.0) } else { error },
             imprecision,
             steps: crowds[0].steps,
             details: (),

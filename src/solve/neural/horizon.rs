@@ -97,7 +97,7 @@ impl Horizon<'_> {
             // The layer may grow with the window, if nothing happens faster.
             let degree = (2.0 + 1.2 * (length / layer).ln_1p()).round().max(degree as f64) as usize;
             let clocks = [layer, 2.0 * layer].map(|layer| Clock::Window { length, layer, degree, pinned });
-            iterate = training.warm(&iterate, &blank.design, &clocks, f64::INFINITY, &mut pool)?;
+            iterate = training.warm(&iterate, blank, &clocks, f64::INFINITY, &mut pool)?;
             let survey =
                 self.paths(training, &iterate.network, length, Size { crowds: [2, 0, 0, 0], points: 0.0 }, &pool);
             let Some(longer) = self.longer(&survey, training.dynamics.beta) else { break };

@@ -25,6 +25,10 @@ impl Iterate {
         Iterate { network: network.clone(), level: 0, loss: 0.0, effort: 0.0, change: 1.0 }
     }
 
+    pub fn is_first(&self) -> bool {
+        self.effort == 0.0
+    }
+
     /// Fits the linear weights. Every candidate that is given the same pool is judged on the same points.
     pub fn fitted(dynamics: &Dynamics, network: &Network, level: usize, anchor: Anchor, pool: &Pool) -> Self {
         let (mut pool, counts) = (pool.clone(), [batch_size(0), batch_size(network.design.linear_size())]);

@@ -1,7 +1,7 @@
 //! Tests of whether paths have reached the stationary process.
 
-use super::network::{Network, Row};
-use super::paths::Crowd;
+use super::network::{LANES, Network, Row};
+use super::paths::{Crowd, Dynamics};
 use super::training::feature_values;
 use crate::numeric::Estimate;
 
@@ -37,4 +37,16 @@ pub fn still_spreading(network: &Network, before: &[Vec<Row>], after: &[Crowd]) 
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         dot(&b, &b) > 1.4 * dot(&a, &a) && dot(&a, &b) >= 0.3 * (dot(&a, &a) * dot(&b, &b)).sqrt()
     })
+}
+
+/// Whether a tenth of the paths from the start are lost, or thousands of times further from it than noise would
+/// have taken them.
+pub fn have_escaped(dynamics: &Dynamics, crowds: &[Crowd], duration: f64) -> bool {
+    let size = dynamics.start.mean.iter().fold(0.0, |size: f64, x| size.max(x.abs()));
+    let reach = 1e4 * (size + (duration / dynamics.beta).sqrt());
+    let gone = |crowd: &Crowd| {
+        let near = |lane: usize| crowd.state.iter().all(|x| x[lane].abs() < reach);
+        (0..LANES).filter(|&lane| crowd.lost[lane] || !near(lane)).count()
+    };
+    10 * crowds.iter().map(gone).sum::<usize>() > crowds.len() * LANES
 }

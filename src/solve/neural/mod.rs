@@ -36,7 +36,7 @@ use training::Training;
 
 /// The share of a time limit that the ground state may take when a correction follows.
 const GROUND_SHARE: f64 = 0.4;
-const UNSETTLED: &str = "The process is far from settled by T, so no ground state was sought. Remove T to find it.";
+const UNSETTLED: &str = "The process is far from settled by T, so its ground state was not found. Remove T to seek it.";
 
 pub fn solve(problem: &Problem, regime: Regime, options: &Options, monitor: &Monitor) -> Result<Outcome, Error> {
     solve_above(problem, regime, None, options, monitor)
@@ -64,6 +64,9 @@ pub fn solve_above(
         training.monitor = monitor.part(if uncorrected { 0.9 } else { GROUND_SHARE });
         found = stages.ground(&mut training, known, !uncorrected && regime.hybrid)?;
         training.monitor = monitor.clone();
+        if found.is_none() && (uncorrected || options.t_cut.is_some()) {
+            return Err(lost_paths());
+        }
         summary.notes.extend(found.is_none().then(|| UNSETTLED.into()));
     }
     if let Some((stage, state)) = found {

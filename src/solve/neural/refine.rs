@@ -3,7 +3,7 @@
 use super::fit::{Marquardt, Sample};
 use super::network::{LANES, Network};
 use super::paths::{Measure, Pool, Role};
-use super::training::{LONG_PATH, MOST_WEIGHTS, Size, Training, batch_size};
+use super::training::{LONG_PATH, Size, Training, batch_size};
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
 
@@ -69,6 +69,7 @@ pub struct Goal {
     pub acceptable: f64,
     /// The wanted [`Survey::imprecision`].
     pub precision: f64,
+    pub most_weights: usize,
 }
 
 #[derive(Clone)]
@@ -161,9 +162,11 @@ pub fn refine<S: Stage>(
                 break;
             }
             let (larger, next) = training.enlarged(&network, level, &mut pool)?;
-            if larger.design.size() <= MOST_WEIGHTS {
+            if larger.design.size() > network.design.size() && larger.design.size() <= goal.most_weights {
                 (network, level) = (larger, next);
                 marquardt.loosen();
+            } else if pace.fall.is_some_and(|fall| fall < 1.3) {
+                break;
             }
         }
         let (steps, fall) = (steps_per_round(&network, path_steps), pace.fall.insert(1.0));

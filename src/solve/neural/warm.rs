@@ -3,7 +3,7 @@
 use super::fit::Anchor;
 use super::growth::plan;
 use super::iterate::Iterate;
-use super::network::{Clock, Design, Network};
+use super::network::{Clock, Network};
 use super::paths::Pool;
 use super::training::Training;
 use crate::diagnostic::Error;
@@ -14,24 +14,25 @@ const SMALL: usize = 700;
 const SHARPEST: f64 = 3.0;
 
 impl Training<'_> {
-    /// Random units on `empty`, which fit where the paths have moved to, compete with the `last` ones. The winner
+    /// Random units on `blank`, which fit where the paths have moved to, compete with the `last` ones. The winner
     /// may then take one of the later `clocks`. A fit that is still rough is trained, and grown.
     /// `step` is the implicit step in time from the last network, which is infinite in a window.
     pub fn warm(
         &mut self,
         last: &Iterate,
-        empty: &Design,
+        blank: &Network,
         clocks: &[Clock],
         step: f64,
         pool: &mut Pool,
     ) -> Result<Iterate, Error> {
         let (dynamics, like, clock) = (self.dynamics, &last.network, clocks[0]);
         let anchor = Anchor { network: like, inertia: 1.0 / step };
-        let fresh = self.planted(like, &empty.with_clock(clock), &plan(like, last.level, clock), SHARPEST, pool);
+        let fresh =
+            self.planted(blank, &blank.design.with_clock(clock), &plan(blank, last.level, clock), SHARPEST, pool);
         let fit = |network: &Network| Iterate::fitted(dynamics, network, last.level, anchor, pool);
         let better =
             |best: Iterate, rival: Iterate, margin: f64| if rival.loss < margin * best.loss { rival } else { best };
-        let mut best = fit(&like.with_design(fresh)?);
+        let mut best = fit(&if last.is_first() { blank } else { like }.with_design(fresh)?);
         if !like.design.families.is_empty() {
             best = better(best, fit(&like.with_clock(clock)), 1.0);
         }

@@ -18,7 +18,7 @@ pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, poin
         Some(state) => Crowd::new(Role::Measured, state.clone(), training.stream()),
         None => training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]),
     };
-    let mut crowds: Vec<Crowd> = (0..CROWDS).map(crowd).collect();
+    let mut crowds: Vec<Crowd> = (0..CROWDS).map(crowd).map(Crowd::without_detours).collect();
     training.advance(&mut crowds[..2], &ground.network, stage.duration, None);
     let size = Size::new(4 * points, CROWDS).with_measured(CROWDS);
     training.advance(&mut crowds, &ground.network, duration, Some(size));

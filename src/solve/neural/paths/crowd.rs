@@ -151,6 +151,11 @@ impl Crowd {
         }
     }
 
+    /// Makes every path follow the control from here on.
+    pub fn without_detours(self) -> Self {
+        Crowd { surprise: [f64::MAX; LANES], ..self }
+    }
+
     /// The same paths so far, which will go on differently.
     pub fn reseeded(&self, random: Stream) -> Self {
         Crowd { random, ..self.clone() }
