@@ -1,14 +1,13 @@
 """The four findings of the eigenfunction paper, at a small scale: tables, and plots in docs/.
 
-Every run has the same few seconds, so nothing else should be running. Controls are judged against the grid's or the
-closed form's where the problem has one, and else by `socc simulate`.
+Every run has the same few seconds, so nothing else should be running. Controls are judged against the grid's
+where the problem has one, and else by the solver's own estimate and by `socc simulate`.
 """
 
 import argparse
 import json
-import os
+import re
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -54,13 +53,20 @@ class Bench:
         limits = f"--max-time {seconds * self.patience} --seed {self.seed}"
         command = [str(SOCC), "--json", "solve", str(problem), "-o", str(file), *f"{flags} {limits}".split()]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            assert process.stdout
-            summary = json.load(process.stdout)
-            _, status, usage = os.wait4(process.pid, 0)
-        if os.waitstatus_to_exitcode(status) not in (0, 4):
+            peak = 0.0
+            while process.poll() is None:
+                peak = max(peak, peak_megabytes(process.pid))
+                time.sleep(0.01)
+            summary = json.loads(process.communicate()[0])
+        if process.returncode not in (0, 4):
             raise SystemExit(f"{' '.join(command)} failed:\n{summary}")
-        unit = 1e6 if sys.platform == "darwin" else 1e3
-        return Run(file, summary, time.perf_counter() - start, usage.ru_maxrss / unit)
+        return Run(file, summary, time.perf_counter() - start, peak)
+
+
+def peak_megabytes(pid: int) -> float:
+    """From Linux's /proc, since a child's `ru_maxrss` starts at Python's own."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1e3 if found else 0.0
 
 
 def save(plot: Figure, name: str) -> None:
@@ -72,10 +78,6 @@ def long_run(run: Run, points: Path) -> tuple[NDArray[np.float64], NDArray[np.fl
     done = subprocess.run([SOCC, "eval", run.file, "--long-run", "--at", points], capture_output=True, check=True)
     table = np.loadtxt(done.stdout.decode().splitlines(), delimiter=",", skiprows=1, usecols=(0, 1, 2))
     return table[:, 0], table[:, 1:]
-
-
-def distance(truth: Run, run: Run, frames: int = 1) -> Any:
-    return socc("simulate", truth.file, "--against", run.file, "--paths", 256, "--frames", frames)[0]["distance"]
 
 
 def ring(bench: Bench) -> None:
@@ -110,7 +112,7 @@ def over_time(bench: Bench) -> None:
     plot, axes = plt.subplots(figsize=(6.4, 3.6))
     for name, flags in CONTROLS.items():
         run = bench.solve(problem, flags, 6)
-        found = distance(truth, run, 80)
+        found = socc("simulate", truth.file, "--against", run.file, "--paths", 256, "--frames", 80)[0]["distance"]
         # At both ends some controls are exact by construction.
         times, errors = np.array(found["times"][1:-1]), np.array([at["estimate"] for at in found["over_time"][1:-1]])
         axes.semilogy(times, errors, label=name)
@@ -124,16 +126,15 @@ def over_time(bench: Bench) -> None:
 
 def horizons(bench: Bench) -> None:
     """Error, time and memory as T grows."""
-    problem, lengths, rows = EXAMPLES / "quadratic_repulsive.soc", (2, 8, 32, 128), []
-    truths = [bench.solve(problem, f"--set T={length}", 20) for length in lengths]
+    problem, lengths, rows = EXAMPLES / "opinion.soc", (5, 20, 80, 320), []
     plot, panels = plt.subplots(1, 3, figsize=(8.4, 3.2))
     for colour, (name, flags) in enumerate(CONTROLS.items()):
-        runs = [bench.solve(problem, f"{flags} --set T={length}", 3) for length in lengths]
-        errors = [distance(truth, run)["relative"] for truth, run in zip(truths, runs, strict=True)]
+        runs = [bench.solve(problem, f"{flags} --set T={length} --tol 1e-3", 6) for length in lengths]
+        errors = [run.summary["relative_error"] for run in runs]
         columns = (errors, [run.seconds for run in runs], [run.megabytes for run in runs])
         for axes, values in zip(panels, columns, strict=True):
             axes.loglog(lengths, values, f"o-C{colour}", label=name if axes is panels[0] else None)
-        cells = (f"{error:.0e}, {seconds:.2f} s, {size:.0f} MB" for error, seconds, size in zip(*columns, strict=True))
+        cells = (f"{error:.0e}, {seconds:.1f} s, {size:.0f} MB" for error, seconds, size in zip(*columns, strict=True))
         rows.append([name, *cells])
     for axes, title in zip(panels, ("relative squared error", "seconds", "peak megabytes"), strict=True):
         axes.set(xlabel="T", title=title)
@@ -141,7 +142,7 @@ def horizons(bench: Bench) -> None:
         axes.set_xticks([], minor=True)
     plot.legend(loc="outside upper center", ncols=4)
     save(plot, "horizon")
-    print_table("Repulsive regulator", ["Control", *(f"T = {length}" for length in lengths)], rows)
+    print_table("Opinion dynamics as T grows", ["Control", *(f"T = {length}" for length in lengths)], rows)
 
 
 def opinion(bench: Bench) -> None:
@@ -155,7 +156,7 @@ def opinion(bench: Bench) -> None:
             if correction == "none" and flags:
                 rows[-1] += ["", ""]
                 continue
-            run = bench.solve(problem, f"--correction {correction} {flags} --tol 1e-3", 5)
+            run = bench.solve(problem, f"--correction {correction} {flags} --tol 1e-3", 4)
             cost = socc("simulate", run.file, "--paths", 1024)[0]["cost"]
             excesses[kind].append(run.summary["excess_cost"])
             rows[-1] += [f"{cost['estimate']:.3f} ± {cost['error']:.3f}", f"{excesses[kind][-1]['estimate']:.2g}"]
