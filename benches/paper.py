@@ -133,13 +133,16 @@ def horizons(bench: Bench) -> None:
         errors = [run.summary["relative_error"] for run in runs]
         columns = (errors, [run.seconds for run in runs], [run.megabytes for run in runs])
         for axes, values in zip(panels, columns, strict=True):
-            axes.loglog(lengths, values, f"o-C{colour}", label=name if axes is panels[0] else None)
+            axes.semilogx(lengths, values, f"o-C{colour}", label=name if axes is panels[0] else None)
         cells = (f"{error:.0e}, {seconds:.1f} s, {size:.0f} MB" for error, seconds, size in zip(*columns, strict=True))
         rows.append([name, *cells])
     for axes, title in zip(panels, ("relative squared error", "seconds", "peak megabytes"), strict=True):
         axes.set(xlabel="T", title=title)
         axes.set_xticks(lengths, [str(length) for length in lengths])
         axes.set_xticks([], minor=True)
+    panels[0].set_yscale("log")
+    for axes in panels[1:]:
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     plot.legend(loc="outside upper center", ncols=4)
     save(plot, "horizon")
     print_table("Opinion dynamics as T grows", ["Control", *(f"T = {length}" for length in lengths)], rows)
