@@ -181,8 +181,12 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=1.0, help="a factor on every time limit")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    style = {"svg.fonttype": "none", "svg.hashsalt": "socc", "figure.constrained_layout.use": True, "font.size": 9}
-    plt.rcParams.update(style | {"legend.frameon": False, "axes.grid": True, "grid.alpha": 0.25})
+    plt.rc("svg", fonttype="none", hashsalt="socc")
+    plt.rc("figure.constrained_layout", use=True)
+    plt.rc("font", size=9)
+    plt.rc("legend", frameon=False)
+    plt.rc("axes", grid=True)
+    plt.rc("grid", alpha=0.25)
     with tempfile.TemporaryDirectory() as folder:
         for name in options.only:
             findings[name](Bench(Path(folder), options.patience, options.seed))
