@@ -4,7 +4,7 @@
 
 use rand::Rng;
 
-use super::pool::{Cloud, MOST_EMPHASIS, Visit};
+use super::pool::{Cloud, MOST_EMPHASIS, Visit, drop_runaways};
 use super::stride::{Drifts, Stride};
 use super::{Dynamics, Forces};
 use crate::numeric::random::{Stream, fill_normal};
@@ -251,6 +251,9 @@ impl Crowd {
         self.bins.extend(bins);
         let weights =
             row(|lane| if self.role == Role::Measured { self.weight(lane).clamp(LEAST_WEIGHT, 1.0) } else { 1.0 });
+        if self.role != Role::Measured {
+            drop_runaways(&mut visits, &self.lost);
+        }
         self.cloud.keep(visits, &weights, &mut self.random);
     }
 

@@ -25,6 +25,17 @@ pub struct Visit {
     pub share: f64,
 }
 
+/// A weakened control can let a path run away. Its points would draw the model's units far from where they matter.
+pub fn drop_runaways(visits: &mut Vec<Visit>, lost: &[bool; LANES]) {
+    visits.retain(|visit| !lost[visit.lane]);
+    let mut sizes: Vec<f64> = visits.iter().map(|visit| visit.residual.abs()).collect();
+    let place = sizes.len() * 3 / 4;
+    if place > 0 {
+        let usual = *sizes.select_nth_unstable_by(place, f64::total_cmp).1;
+        visits.retain(|visit| visit.residual.abs() <= 1e3 * usual);
+    }
+}
+
 impl Cloud {
     /// Keeps more of the visits where the residual is large, with less weight each. Most of the loss lies in thin
     /// regions, such as a ridge between two routes, which even sampling would leave with a handful of points.
