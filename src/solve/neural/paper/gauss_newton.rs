@@ -19,6 +19,8 @@ const FEWEST_PROBES: usize = 96;
 const MOST_CROWDS: usize = 256;
 /// One probe in this many is kept out of the matrix, to judge steps on.
 const JUDGE_PERIOD: usize = 4;
+/// Paths faster than this are running away, and short steps would never catch them.
+const RUNNING_AWAY: f64 = 3.0;
 
 pub struct GaussNewton {
     damping: f64,
@@ -100,10 +102,9 @@ impl<'a> Model<'a> {
         // Where there is no control yet, each coordinate's paths may move by half a nat.
         let dim = moved.blueprint.dim as f64;
         let steering = apart / (0.5 * effort + dim / self.beta);
-        // Paths must keep up with the stationary density, which moves by this many nats. Fast ones keep up with more.
+        // Paths must keep up with the stationary density, which moves by this many nats.
         let nats = 2.0 * self.beta.powi(2) * (square / time - (shift / time).powi(2));
-        let moving =
-            if moved.design.clock.is_timed() { 0.0 } else { nats / (0.25 * dim * (0.5 * self.speed).max(1.0).powi(2)) };
+        let moving = if moved.design.clock.is_timed() || self.speed > RUNNING_AWAY { 0.0 } else { nats / (0.25 * dim) };
         [rise, steering.max(moving)]
     }
 
