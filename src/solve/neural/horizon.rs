@@ -130,7 +130,9 @@ impl Horizon<'_> {
         if let Some((ground, settling)) = ground {
             // Once the paths have settled, each further unit of time adds the same, so it need not be simulated.
             let simulated = head.min(settling);
-            crowds.push(training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]));
+            let mut scouts = training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]);
+            training.basins.seed(&mut scouts.state, LANES / 2);
+            crowds.push(scouts);
             match &self.approach {
                 Some((time, earlier)) if (time - simulated).abs() < 0.2 * simulated => {
                     let scout = crowds.len() - 1;

@@ -17,6 +17,7 @@ pub mod paper;
 mod paths;
 mod refine;
 mod resume;
+mod scouting;
 mod stages;
 mod structure;
 mod training;
@@ -53,6 +54,7 @@ pub fn solve_above(
     refuse_unusable(problem, regime, options)?;
     let dynamics = Dynamics::new(problem)?;
     let mut training = Training::new(&dynamics, options.seed, monitor);
+    training.scout(problem)?;
     let stages = Stages { problem, options, resume: Resume::read(options.warm_start.as_deref()) };
     let correction = problem.horizon.map(|_| options.correction.unwrap_or_default());
     let uncorrected = correction.is_none_or(|correction| correction == Correction::None);
@@ -132,6 +134,7 @@ fn refuse_unusable(problem: &Problem, regime: Regime, options: &Options) -> Resu
 pub fn spectrum(problem: &Problem, count: usize, options: &Options, monitor: &Monitor) -> Result<Spectrum, Error> {
     let dynamics = Dynamics::new(problem)?;
     let mut training = Training::new(&dynamics, options.seed, &monitor.part(0.7));
+    training.scout(problem)?;
     let ground = Stages { problem, options, resume: Resume::default() }.ground(&mut training, None, false)?;
     let ground = ground.filter(|(stage, state)| state.rate().estimate.is_finite() && !stage.settled.is_empty());
     let ground = ground.ok_or_else(lost_paths)?;

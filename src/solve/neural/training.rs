@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::network::{LANES, Network, Row};
-use super::paths::{Crowd, Dynamics, Leg, Pool, Role};
+use super::paths::{Basins, Crowd, Dynamics, Leg, Pool, Role};
 
 use crate::kernel::Kernel;
 use crate::numeric::Batch;
@@ -26,6 +26,7 @@ pub struct Training<'a> {
     pub history: Vec<Progress>,
     /// A factor on the paths' steps.
     pub fineness: f64,
+    pub basins: Basins,
     seed: u64,
     streams: u64,
 }
@@ -76,7 +77,15 @@ pub fn feature_values<'a>(
 
 impl<'a> Training<'a> {
     pub fn new(dynamics: &'a Dynamics, seed: u64, monitor: &Monitor) -> Self {
-        Training { dynamics, monitor: monitor.clone(), history: Vec::new(), fineness: 1.0, seed, streams: 0 }
+        Training {
+            dynamics,
+            monitor: monitor.clone(),
+            history: Vec::new(),
+            fineness: 1.0,
+            basins: Basins::default(),
+            seed,
+            streams: 0,
+        }
     }
 
     /// A stream that nothing else uses.
@@ -105,7 +114,12 @@ impl<'a> Training<'a> {
     /// The hot crowds of a survey. Half their paths go on from where earlier ones got to, so exploring adds up.
     pub fn explorers(&mut self, size: Size, pool: &Pool) -> Vec<Crowd> {
         let roles = [Role::Hot, Role::Scorching].into_iter().flat_map(|role| vec![role; size.crowds[role as usize]]);
-        roles.map(|role| self.resuming(role, pool, &[Role::Measured, role])).collect()
+        let explorer = |role: Role| {
+            let mut crowd = self.resuming(role, pool, &[Role::Measured, role]);
+            self.basins.seed(&mut crowd.state, LANES / 8);
+            if role == Role::Scorching { crowd.heated(self.basins.noise) } else { crowd }
+        };
+        roles.map(explorer).collect()
     }
 
     /// Runs the crowds under `network`. With a `size`, they keep points.

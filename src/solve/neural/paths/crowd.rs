@@ -151,6 +151,17 @@ impl Crowd {
         }
     }
 
+    /// With these factors on each path's noise.
+    pub fn with_noise(self, noise: Row) -> Self {
+        Crowd { noise, ..self }
+    }
+
+    /// With every other path's noise raised to at least this factor.
+    pub fn heated(self, least: f64) -> Self {
+        let noise = row(|lane| self.noise[lane].max(least * (lane % 2) as f64));
+        self.with_noise(noise)
+    }
+
     /// Makes every path follow the control from here on.
     pub fn without_detours(self) -> Self {
         Crowd { surprise: [f64::MAX; LANES], ..self }
