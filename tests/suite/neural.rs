@@ -189,8 +189,8 @@ fn a_process_that_escapes_when_free_is_held() {
 
 #[test]
 fn a_crossing_that_free_paths_never_make_is_found() {
-    // The barrier is 25 nats high, and the far well is worth 30.
-    let source = "state x \n E = 5 * (x^2 - 1)^2 \n g = 3 * (x - 1)^2 \n beta = 2.5 \n T = 2 \n start = -1";
+    // The barrier is 60 nats high, and the far well is worth 72.
+    let source = "state x \n E = 5 * (x^2 - 1)^2 \n g = 3 * (x - 1)^2 \n beta = 6 \n T = 1 \n start = -1";
     let problem = socc::parse(source, &[]).unwrap();
     let (learned, truth) = (solved(&problem, &neural(1e-3)), solved(&problem, &Options::default()));
     assert_honest(learned.summary.cost.unwrap(), truth.summary.cost.unwrap().estimate, 0.02);

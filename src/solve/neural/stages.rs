@@ -1,11 +1,13 @@
 //! Runs the two stages of a solve: each is warmed up or resumed, and then refined.
 
+use rand::Rng;
+
 use super::ground::{self, Ground, GroundState};
 use super::horizon::{self, Details, Horizon};
 use super::iterate::Iterate;
-use super::network::Network;
+use super::network::{Clock, Network};
 use super::paper;
-use super::paths::Pool;
+use super::paths::{Basins, Dynamics, Pool};
 use super::refine::{Goal, Stage, Trained, confirm, refine};
 use super::resume::Resume;
 use super::training::{MOST_WEIGHTS, Size, Training, batch_size};
@@ -13,6 +15,13 @@ use crate::diagnostic::Error;
 use crate::model::Problem;
 use crate::solve::{Correction, Options};
 use crate::symbolic::Node;
+
+/// Barriers that paths cross at this factor on the noise are no obstacle to training.
+const EASY_NOISE: f64 = 2.5;
+/// The largest factor on β between two solves, of which the second starts from the first.
+const COOLING: f64 = 1.5;
+/// Enough to tell which of two routes is cheaper.
+const ROUGH: Goal = Goal { error: 0.01, acceptable: 0.1, precision: 1.0, most_weights: MOST_WEIGHTS / 4 };
 
 pub struct Stages<'a> {
     pub problem: &'a Problem,
@@ -133,14 +142,42 @@ impl Stages<'_> {
             return paper::correction(self, training, stage, &blank, goal);
         }
         let saved = self.resume.correction.as_ref();
-        let (network, level, pool) =
-            match saved.map(|saved| saved.revive(&blank, stage.longest())).transpose()?.flatten() {
-                Some(network) => (network, saved.map_or(0, |saved| saved.level), Pool::default()),
-                None => {
-                    let (iterate, pool) = stage.warm_up(training, &blank)?;
-                    (iterate.network, iterate.level, pool)
-                }
+        if let Some(network) = saved.map(|saved| saved.revive(&blank, stage.longest())).transpose()?.flatten() {
+            return refine(training, &mut stage, network, saved.map_or(0, |saved| saved.level), Pool::default(), goal);
+        }
+        let (Iterate { network, level, .. }, pool) = stage.warm_up(training, &blank)?;
+        let whole = matches!(network.design.clock, Clock::Window { length, .. } if length >= horizon);
+        if !whole || training.basins.noise <= EASY_NOISE {
+            return refine(training, &mut stage, network, level, pool, goal);
+        }
+        let direct = refine(training, &mut stage, network, level, pool, ROUGH)?;
+        let hot = self.tempered(training, horizon, &blank)?;
+        let cooled = refine(training, &mut stage, hot.network, hot.level, hot.survey.pool, ROUGH)?;
+        // The estimate of the least cost errs upward, so a lower one shows a better route even if its control is poor.
+        let [known, rival] = [&direct, &cooled].map(|rough| rough.survey.details.cost);
+        let margin = 2.0 * known.error + 0.1 / self.problem.beta;
+        let better = if rival.estimate + margin < known.estimate { cooled } else { direct };
+        refine(training, &mut stage, better.network, better.level, better.survey.pool, goal)
+    }
+
+    /// A rough correction at so much noise that paths cross the barriers, cooled step by step. Training can tell when
+    /// doing less is better, since some paths drop the control, but not when a crossing that no path makes would be.
+    fn tempered(&self, training: &mut Training, horizon: f64, blank: &Network) -> Result<Corrected, Error> {
+        let ratio = (training.basins.noise / EASY_NOISE).powi(2) * COOLING;
+        let rungs = ratio.log(COOLING).ceil() as i32;
+        let (mut stage, monitor, mut last) =
+            (self.horizon(horizon, None), training.monitor.part(0.4), None::<Corrected>);
+        for rung in (1..=rungs).rev() {
+            let heat = ratio.powf(f64::from(rung) / f64::from(rungs));
+            let dynamics = Dynamics::new(&Problem { beta: self.problem.beta / heat, ..self.problem.clone() })?;
+            let mut hot = Training::new(&dynamics, training.stream().r#gen(), &monitor);
+            hot.basins = Basins { states: training.basins.states.clone(), noise: training.basins.noise / heat.sqrt() };
+            let (network, level, pool) = match last {
+                Some(last) => (last.network, last.level, last.survey.pool),
+                None => stage.warm_up(&mut hot, blank).map(|(iterate, pool)| (iterate.network, iterate.level, pool))?,
             };
-        refine(training, &mut stage, network, level, pool, goal)
+            last = Some(refine(&mut hot, &mut stage, network, level, pool, ROUGH)?);
+        }
+        Ok(last.expect("there is at least one rung"))
     }
 }

@@ -6,8 +6,9 @@ use super::Crowd;
 use crate::numeric::Estimate;
 use crate::solve::neural::network::LANES;
 
-/// The paths' steps distort I by a small share of its size. This share lay above every miss against closed forms.
-const STEP_BIAS: f64 = 0.03;
+/// The paths' steps distort I by a small share of its size. Misses against the other methods are about 0.02 of it,
+/// and up to 0.11 where paths cross a high barrier.
+const STEP_BIAS: f64 = 0.07;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measure {
