@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod calculus;
+mod degree;
 mod formula;
 mod func;
 mod graph;

@@ -6,7 +6,7 @@ use faer::{Mat, MatRef, Side};
 use rustc_hash::FxHashMap;
 
 use super::mixture::factors;
-use super::quadratic::{Quadratic, degrees, quadratic_and_rest};
+use super::quadratic::{Quadratic, quadratic_and_rest};
 use super::riccati::{Riccati, Span};
 use crate::check::Groups;
 use crate::solve::blocks::group_by;
@@ -98,7 +98,7 @@ impl Decomposition {
 
 impl Atomised {
     fn of(graph: &mut Graph, terms: &[Node], dim: usize) -> Option<Self> {
-        let (degrees, mut own, mut atoms) = (degrees(graph, terms), Graph::new(), Vec::new());
+        let (degrees, mut own, mut atoms) = (graph.degrees(terms), Graph::new(), Vec::new());
         let mut copies: FxHashMap<Node, Node> = FxHashMap::default();
         let mut adopt = |graph: &Graph, own: &mut Graph, copies: &mut FxHashMap<Node, Node>, node: Node| {
             *copies.entry(node).or_insert_with(|| match graph.value(node) {

@@ -9,7 +9,7 @@ use crate::numeric::Batch;
 use crate::policy::{Builder, Value};
 use crate::solve::blocks::terms;
 use crate::symbolic::polynomial::Polynomial;
-use crate::symbolic::{Expr, Graph, Node, rational};
+use crate::symbolic::{Graph, Node};
 
 /// Products of two terms that are worth spending to see whether higher powers cancel.
 const EXPANSION_BUDGET: usize = 20_000;
@@ -86,7 +86,7 @@ impl Quadratic {
 /// The sum of the terms of degree at most two, and the other terms.
 pub(super) fn quadratic_and_rest(graph: &mut Graph, root: Node) -> (Node, Vec<Node>) {
     let summands = terms(graph, root);
-    let written = degrees(graph, &summands);
+    let written = graph.degrees(&summands);
     let (low, high): (Vec<Node>, Vec<Node>) = summands.into_iter().partition(|term| written[term] <= 2);
     (graph.sum(low), high)
 }
@@ -114,32 +114,13 @@ pub(super) fn affine(graph: &mut Graph, nodes: &[Node], dim: usize) -> Option<Ma
 
 /// The same functions, written so that none has a degree above `most`.
 fn of_degree(graph: &mut Graph, nodes: &[Node], most: u32) -> Option<Vec<Node>> {
-    let written = degrees(graph, nodes);
+    let written = graph.degrees(nodes);
     let reduce = |&node: &Node| {
         if written[&node] <= most {
             return Some(node);
         }
         let expanded = Polynomial::expand(graph, node, EXPANSION_BUDGET)?.to_node(graph);
-        (degrees(graph, &[expanded])[&expanded] <= most).then_some(expanded)
+        (graph.degrees(&[expanded])[&expanded] <= most).then_some(expanded)
     };
     nodes.iter().map(reduce).collect()
-}
-
-/// The degree as written of each node below `roots`; `u32::MAX` for what is no polynomial.
-pub(super) fn degrees(graph: &Graph, roots: &[Node]) -> FxHashMap<Node, u32> {
-    let mut degrees: FxHashMap<Node, u32> = FxHashMap::default();
-    for node in graph.reachable(roots) {
-        let degree = match graph.expr(node) {
-            _ if graph.value(node).is_some() => 0,
-            Expr::Var(_) => 1,
-            Expr::Sum { terms, .. } => terms.iter().map(|(term, _)| degrees[term]).max().unwrap_or(0),
-            Expr::Product(factors) => factors.iter().fold(0, |sum: u32, (base, power)| {
-                let power = rational::to_integer(power).and_then(|power| u32::try_from(power).ok());
-                sum.saturating_add(degrees[base].saturating_mul(power.unwrap_or(u32::MAX)))
-            }),
-            _ => u32::MAX,
-        };
-        degrees.insert(node, degree);
-    }
-    degrees
 }

@@ -33,7 +33,7 @@ impl Training<'_> {
         let features = free.blueprint.structure.relevant();
         let values = feature_values(free, &features, crowds.iter().map(|crowd| &crowd.state));
         let before = feature_values(free, &features, &heated);
-        let mut away = vec![false; CROWDS * LANES];
+        let mut away = [false; CROWDS * LANES];
         for feature in 0..features.len() {
             let ((scouts, unheated), earlier) =
                 (values.coordinate(feature).split_at(CROWDS * LANES), before.coordinate(feature));

@@ -7,7 +7,7 @@ use faer::Mat;
 use faer::linalg::solvers::DenseSolveCore;
 
 use super::is_smooth;
-use super::scan::{Scan, degrees};
+use super::scan::Scan;
 use crate::kernel::Kernel;
 use crate::model::{Problem, Rows};
 use crate::numeric::Batch;
@@ -125,7 +125,7 @@ impl Features {
             let mut pairs = values.coordinate(index).iter().zip(turned.coordinate(index));
             let periodic = pairs.all(|(a, b)| (a - b).abs() < 1e-8 * (1.0 + a.abs()));
             if periodic && is_smooth(&self.graph, node) {
-                let (sites, degree) = (self.sites_of(node, probes), degrees(&self.graph, &[node])[&node]);
+                let (sites, degree) = (self.sites_of(node, probes), self.graph.degrees(&[node])[&node]);
                 if sites.len() > if degree == 1 { 2 } else { 1 } && span.extend(values.coordinate(index), 1e-7) {
                     chosen.push((node, degree, sites));
                 }
@@ -165,7 +165,7 @@ impl Features {
         }
         let derived = self.evaluate(&derived, probes);
         self.closed = (0..derived.width()).all(|index| !span.extend(derived.coordinate(index), 1e-7));
-        let degrees = degrees(&self.graph, &core);
+        let degrees = self.graph.degrees(&core);
         self.core = core.into_iter().map(|node| self.add(node, degrees[&node])).collect();
     }
 }

@@ -43,7 +43,7 @@ impl Structure {
 
     /// Whether a formula is worth a term of its own: smooth, and not already in the quadratic form.
     pub fn is_useful_term(&self, node: Node) -> bool {
-        is_smooth(self.graph(), node) && scan::degrees(self.graph(), &[node])[&node] > 2
+        is_smooth(self.graph(), node) && self.graph().degrees(&[node])[&node] > 2
     }
 }
 

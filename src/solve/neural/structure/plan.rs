@@ -141,8 +141,9 @@ impl Planner<'_> {
     }
 
     fn add_sum(&mut self, mut products: Vec<Product>) {
-        let degree =
-            |product: &Product| product.iter().map(|&feature| self.structure.features.degrees[feature]).sum::<u32>();
+        let degree = |product: &Product| {
+            product.iter().map(|&feature| u64::from(self.structure.features.degrees[feature])).sum::<u64>()
+        };
         let odd = |product: &Product| {
             self.flips().iter().any(|flip| product.iter().map(|&feature| flip[feature]).product::<i8>() < 0)
         };

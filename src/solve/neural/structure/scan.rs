@@ -1,30 +1,8 @@
 //! Finds the subexpressions through which formulas depend on the state.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::symbolic::{Expr, Graph, Node};
-
-/// The degree given to anything that is no polynomial.
-const BEYOND: u32 = 1000;
-
-/// An upper bound on the polynomial degree of each node below the roots.
-pub fn degrees(graph: &Graph, roots: &[Node]) -> FxHashMap<Node, u32> {
-    let mut degrees: FxHashMap<Node, u32> = FxHashMap::default();
-    for node in graph.reachable(roots) {
-        let degree = match graph.expr(node) {
-            _ if graph.value(node).is_some() => 0,
-            Expr::Var(_) => 1,
-            Expr::Sum { terms, .. } => terms.iter().map(|(term, _)| degrees[term]).max().unwrap_or(0),
-            Expr::Product(factors) => factors.iter().fold(0, |sum, (base, power)| {
-                let whole = u16::try_from(power.numerator()).ok().filter(|_| power.is_int());
-                BEYOND.min(sum + degrees[base] * whole.map_or(BEYOND, u32::from))
-            }),
-            _ => BEYOND,
-        };
-        degrees.insert(node, degree);
-    }
-    degrees
-}
 
 #[derive(Default)]
 pub struct Scan {
@@ -42,7 +20,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(graph: &mut Graph, scalars: &[Node], drift: &[Node]) -> Self {
-        let degrees = degrees(graph, &[scalars, drift].concat());
+        let degrees = graph.degrees(&[scalars, drift].concat());
         let mut scan = Scan::default();
         let mut pending = Vec::new();
         for (&root, limit) in scalars.iter().map(|root| (root, 2)).chain(drift.iter().map(|root| (root, 1))) {
