@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use super::stationary::{CROWDS, Inversion, Part, pools};
 use crate::diagnostic::Error;
 use crate::numeric::Estimate;
+use crate::solve::Monitor;
 use crate::solve::neural::fit::{Marquardt, gram_matrix};
 use crate::solve::neural::ground::{Ground, GroundState};
 use crate::solve::neural::network::{Clock, Design, Jet, LANES, Network, Row, dot_rows, row};
-use crate::solve::neural::paths::Role;
+use crate::solve::neural::paths::{Draw, Role};
 use crate::solve::neural::training::Training;
 
 /// The functions from which modes are made, for each of which the work grows with the square.
@@ -52,20 +53,20 @@ pub fn slowest(
     }
     let design = training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 2.0, &mut pools[0]);
     let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
-    let [train, judge] = pools.each_mut().map(|pool| Part::drawn(training, &ground.network, &basis, pool, points));
-    let mut modes = within(&basis, &train, &judge, count);
-    let affordable = basis.design.size() <= MOST_TRAINED_WEIGHTS && !basis.design.families.is_empty();
-    if affordable && modes.iter().any(|mode| mode.rate.error > ROUGH * mode.rate.estimate) {
-        let mut joined = Design { families: Vec::new(), ..(*basis.design).clone() };
-        for mode in
-            modes.iter().take(MOST_FUNCTIONS / plan.size(1, false)).take_while(|_| !training.monitor.should_stop())
-        {
-            joined.take_units(&trained(mode, &train).design);
-        }
-        let better = within(&basis.with_design(joined)?, &train, &judge, count);
-        let doubt = |modes: &[Mode]| modes.iter().map(|mode| mode.rate.error).sum::<f64>();
-        if better.len() == modes.len() && doubt(&better) < doubt(&modes) {
-            modes = better;
+    let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
+    let [train, judge] =
+        pools.each_mut().map(|pool| parts((0..points / LANES).map(|_| pool.next(Role::Measured)).collect()));
+    let mut modes = sharpened(within(&basis, &train, &judge, count), &basis, [&train, &judge], &training.monitor)?;
+    // A mode that lives where the process seldom goes shows only among the exploring paths' points.
+    let mut explored = ground.survey.pool.clone();
+    let [wide, check] = [(); 2].map(|()| parts(explored.draw(points.min(8192))));
+    let rare = within(&basis, &wide, &check, count);
+    if rare.iter().zip(&modes).any(|(rare, mode)| rare.rate.estimate < 0.9 * mode.rate.estimate) {
+        for (index, rare) in sharpened(rare, &basis, [&wide, &check], &training.monitor)?.into_iter().enumerate() {
+            if modes.get(index).is_some_and(|mode| rare.rate.estimate + 2.0 * rare.rate.error < mode.rate.estimate) {
+                modes.insert(index, Mode { rate: rare.rate.widened(rare.rate.error), ..judged(rare.network, &judge) });
+                modes.pop();
+            }
         }
     }
     let followed = (CROWDS * LANES) as f64 * duration;
@@ -76,6 +77,26 @@ pub fn slowest(
         mode.rate = mode.rate.widened(unseen).widened(inexact * mode.rate.estimate);
     }
     Ok(modes)
+}
+
+/// The same modes from units that were trained on them, if they are rough and that helps.
+fn sharpened(
+    modes: Vec<Mode>,
+    basis: &Network,
+    [train, judge]: [&[Part]; 2],
+    monitor: &Monitor,
+) -> Result<Vec<Mode>, Error> {
+    let affordable = basis.design.size() <= MOST_TRAINED_WEIGHTS && !basis.design.families.is_empty();
+    if !affordable || modes.iter().all(|mode| mode.rate.error <= ROUGH * mode.rate.estimate) {
+        return Ok(modes);
+    }
+    let mut joined = Design { families: Vec::new(), ..(*basis.design).clone() };
+    for mode in modes.iter().take((MOST_FUNCTIONS / basis.design.outer().count()).max(1)) {
+        joined.take_units(&if monitor.should_stop() { mode.network.clone() } else { trained(mode, train) }.design);
+    }
+    let better = within(&basis.with_design(joined)?, train, judge, modes.len());
+    let doubt = |modes: &[Mode]| modes.iter().map(|mode| mode.rate.error).sum::<f64>();
+    Ok(if better.len() == modes.len() && doubt(&better) < doubt(&modes) { better } else { modes })
 }
 
 /// The slowest modes among the combinations of the functions of `basis`, whose outer weights are zero.

@@ -37,15 +37,15 @@ pub struct Part {
 
 impl Part {
     /// `basis` says what networks read at these points.
-    pub fn drawn(training: &Training, ground: &Network, basis: &Network, pool: &mut Pool, points: usize) -> Vec<Part> {
-        let (draws, dynamics) = ((0..points / LANES).map(|_| pool.next(Role::Measured)), training.dynamics);
+    pub fn all(training: &Training, ground: &Network, basis: &Network, draws: Vec<Draw>) -> Vec<Part> {
+        let dynamics = training.dynamics;
         let part = |Draw { points, weights, .. }| {
             let (forces, jet) = (dynamics.forces(&points.state), ground.at(&points));
             let against = forces.drift().iter().zip(jet.gradient()).map(|(b, slope)| row(|lane| slope[lane] - b[lane]));
             let generator = Jet([ZERO, ZERO, [-dynamics.diffusion(); LANES]].into_iter().chain(against).collect());
             Part { inputs: Arc::new(basis.inputs(&points)), roots: weights.map(f64::sqrt), generator }
         };
-        draws.collect::<Vec<_>>().into_par_iter().map(part).collect()
+        draws.into_par_iter().map(part).collect()
     }
 
     /// The weighted inner product of the network's jet with `pull`, and its derivatives by the weights.
