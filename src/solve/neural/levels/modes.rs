@@ -51,22 +51,28 @@ pub fn slowest(
     if pools.iter().any(|pool| pool.count(Role::Measured) == 0) {
         return Ok(Vec::new());
     }
-    let design = training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 2.0, &mut pools[0]);
-    let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
-    let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
+    let (empty, mut explored) = (Design::new(Clock::Still, Vec::new()), ground.survey.pool.clone());
+let designs = [(&mut pools[0], 2.0), (&mut explored, 6.0)].map(|(pool, sharpest)| training.planted(&ground.network, &empty, &plan, sharpest, pool));
+let [design, spread_out] = designs;
+let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
+let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
     let [train, judge] =
         pools.each_mut().map(|pool| parts((0..points / LANES).map(|_| pool.next(Role::Measured)).collect()));
     let mut modes = sharpened(within(&basis, &train, &judge, count), &basis, [&train, &judge], &training.monitor)?;
     // A mode that lives where the process seldom goes shows only among the exploring paths' points.
-    let mut explored = ground.survey.pool.clone();
-    let [wide, check] = [(); 2].map(|()| parts(explored.draw(points.min(8192))));
+    let basis = basis.with_design(spread_out)?;
+    let [wide, check] = [(); 2].map(|()| Part::all(training, &ground.network, &basis, explored.draw(points.min(8192))));
     let rare = within(&basis, &wide, &check, count);
     if rare.iter().zip(&modes).any(|(rare, mode)| rare.rate.estimate < 0.9 * mode.rate.estimate) {
         for (index, rare) in sharpened(rare, &basis, [&wide, &check], &training.monitor)?.into_iter().enumerate() {
-            if modes.get(index).is_some_and(|mode| rare.rate.estimate + 2.0 * rare.rate.error < mode.rate.estimate) {
+            let Some(mode) = modes.get_mut(index) else { break };
+let lower = mode.rate.estimate - rare.rate.estimate;
+if lower > 2.0 * rare.rate.error {
                 modes.insert(index, Mode { rate: rare.rate.widened(rare.rate.error), ..judged(rare.network, &judge) });
                 modes.pop();
-            }
+} else if lower > 0.1 * mode.rate.estimate {
+mode.rate = mode.rate.widened(0.5 * lower);
+}
         }
     }
     let followed = (CROWDS * LANES) as f64 * duration;
