@@ -118,7 +118,9 @@ impl<'a> Writer<'a> {
         let chosen: Vec<&[Node]> = subjects.iter().map(|subject| reading.shortest_form(subject)).collect();
         let roots = chosen.concat();
         let whole = reading.equations(subjects, &chosen);
-        if self.sketch.graph.reachable(&roots).len() > SMALL || length(&whole) < 400 {
+        // A large formula is read again only if its text repeats much.
+        let nodes = self.sketch.graph.reachable(&roots).len();
+        if length(&whole) < if nodes > SMALL { 50 * nodes } else { 400 } {
             return whole;
         }
         let abbreviated = Reading::new(self, NAMED_FROM[1]).equations(subjects, &chosen);

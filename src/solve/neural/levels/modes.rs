@@ -52,10 +52,11 @@ pub fn slowest(
         return Ok(Vec::new());
     }
     let (empty, mut explored) = (Design::new(Clock::Still, Vec::new()), ground.survey.pool.clone());
-let designs = [(&mut pools[0], 2.0), (&mut explored, 6.0)].map(|(pool, sharpest)| training.planted(&ground.network, &empty, &plan, sharpest, pool));
-let [design, spread_out] = designs;
-let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
-let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
+    let designs = [(&mut pools[0], 2.0), (&mut explored, 6.0)]
+        .map(|(pool, sharpest)| training.planted(&ground.network, &empty, &plan, sharpest, pool));
+    let [design, spread_out] = designs;
+    let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
+    let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
     let [train, judge] =
         pools.each_mut().map(|pool| parts((0..points / LANES).map(|_| pool.next(Role::Measured)).collect()));
     let mut modes = sharpened(within(&basis, &train, &judge, count), &basis, [&train, &judge], &training.monitor)?;
@@ -66,13 +67,13 @@ let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draw
     if rare.iter().zip(&modes).any(|(rare, mode)| rare.rate.estimate < 0.9 * mode.rate.estimate) {
         for (index, rare) in sharpened(rare, &basis, [&wide, &check], &training.monitor)?.into_iter().enumerate() {
             let Some(mode) = modes.get_mut(index) else { break };
-let lower = mode.rate.estimate - rare.rate.estimate;
-if lower > 2.0 * rare.rate.error {
+            let lower = mode.rate.estimate - rare.rate.estimate;
+            if lower > 2.0 * rare.rate.error {
                 modes.insert(index, Mode { rate: rare.rate.widened(rare.rate.error), ..judged(rare.network, &judge) });
                 modes.pop();
-} else if lower > 0.1 * mode.rate.estimate {
-mode.rate = mode.rate.widened(0.5 * lower);
-}
+            } else if lower > 0.1 * mode.rate.estimate {
+                mode.rate = mode.rate.widened(0.5 * lower);
+            }
         }
     }
     let followed = (CROWDS * LANES) as f64 * duration;
@@ -113,7 +114,9 @@ fn within(basis: &Network, train: &[Part], judge: &[Part], count: usize) -> Vec<
         let [values, images] = [&on_value, &train[part].generator].map(|pull| train[part].pulled(basis, pull).1);
         [&values[..width], &images[..width], &[train[part].roots]].concat()
     });
-    let vectors = least_moving(&gram, width, count + 2);
+    // Without units the functions are polynomials, and hold their modes exactly.
+    let spare = if basis.design.families.is_empty() { width } else { SPARE_MODES };
+    let vectors = least_moving(&gram, width, count + 2, spare);
     let mut modes: Vec<Mode> = vectors.iter().map(|vector| judged(basis.stepped(vector), judge)).collect();
     modes.retain(|mode| mode.rate.estimate.is_finite());
     modes.sort_by(|a, b| a.rate.estimate.total_cmp(&b.rate.estimate));
@@ -134,7 +137,7 @@ fn trained(mode: &Mode, parts: &[Part]) -> Network {
 }
 
 /// The combinations with the least |ℒh|² for their variance. `gram` has the functions, their images and 1.
-fn least_moving(gram: &Mat<f64>, width: usize, count: usize) -> Vec<Vec<f64>> {
+fn least_moving(gram: &Mat<f64>, width: usize, count: usize, spare: usize) -> Vec<Vec<f64>> {
     let (last, entry) = (2 * width, |a: usize, b: usize| gram[(a.max(b), a.min(b))]);
     let covariance = |a, b| entry(a, b) - entry(last, a) * entry(last, b) / entry(last, last);
     let scales: Vec<f64> = (0..width).map(|a| (covariance(a, a) + 1e-8 * entry(a, a) + 1e-300).powf(-0.5)).collect();
@@ -144,7 +147,7 @@ fn least_moving(gram: &Mat<f64>, width: usize, count: usize) -> Vec<Vec<f64>> {
     let whitening = Mat::from_fn(width, kept.len(), |a, at| spread.U()[(a, kept[at])] / spread.S()[kept[at]].sqrt());
     let motion = whitening.transpose() * scaled(&|a, b| entry(width + a, width + b)) * &whitening;
     let Ok(modes) = motion.self_adjoint_eigen(Side::Lower) else { return Vec::new() };
-    let slow = &whitening * modes.U().subcols(0, (count + SPARE_MODES).min(kept.len()));
+    let slow = &whitening * modes.U().subcols(0, (count + spare).min(kept.len()));
     let image = |a: usize, b: usize| entry(a, width + b) - entry(last, a) * entry(last, width + b) / entry(last, last);
     let vectors = &slow * unmixed(slow.transpose() * scaled(&image) * &slow, count);
     vectors.col_iter().map(|vector| vector.iter().zip(&scales).map(|(entry, scale)| entry * scale).collect()).collect()
