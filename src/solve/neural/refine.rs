@@ -201,6 +201,10 @@ fn descend(
         let ratio;
         (network, ratio) = marquardt.step(&network, &train, &judge);
         ratios.push(ratio);
+        // With no units to move, the steps are Newton's, and one that gains little is the last that gains at all.
+        if network.design.families.is_empty() && ratio > 0.7 {
+            return (network, 1.0);
+        }
         train = judge;
     }
     let later = &ratios[ratios.len() / 3..];

@@ -68,10 +68,12 @@ pub fn slowest(
         for (index, rare) in sharpened(rare, &basis, [&wide, &check], &training.monitor)?.into_iter().enumerate() {
             let Some(mode) = modes.get_mut(index) else { break };
             let lower = mode.rate.estimate - rare.rate.estimate;
-            if lower > 2.0 * rare.rate.error {
+            if lower <= 0.1 * mode.rate.estimate {
+                continue;
+            } else if lower > 2.0 * rare.rate.error {
                 modes.insert(index, Mode { rate: rare.rate.widened(rare.rate.error), ..judged(rare.network, &judge) });
                 modes.pop();
-            } else if lower > 0.1 * mode.rate.estimate {
+            } else {
                 mode.rate = mode.rate.widened(0.5 * lower);
             }
         }
