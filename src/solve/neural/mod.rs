@@ -75,7 +75,7 @@ pub fn solve_above(
         let lambda0 = state.rate().scaled(problem.eigenvalue(1.0));
         if regime.symmetric && known.is_none() {
             training.report("spectral gap", None);
-            let slowest = levels::slowest(&mut training, &stage, &state, 1)?;
+            let slowest = levels::slowest(problem, &mut training, &stage, &state, 1)?;
             summary.lambda1 = slowest.first().map(|mode| lambda0 + mode.rate.scaled(problem.gap(1.0)));
         }
         (summary.lambda0, summary.loss) = (Some(lambda0), Some(options.loss.unwrap_or_default()));

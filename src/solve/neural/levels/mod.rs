@@ -25,7 +25,7 @@ pub fn spectrum(
     count: usize,
     tol: f64,
 ) -> Result<Spectrum, Error> {
-    let modes = if count > 1 { slowest(training, stage, ground, count - 1)? } else { Vec::new() };
+    let modes = if count > 1 { slowest(problem, training, stage, ground, count - 1)? } else { Vec::new() };
     let lambda0 = ground.rate().scaled(problem.eigenvalue(1.0));
     let heights: Vec<Estimate> = modes.iter().map(|mode| mode.rate.scaled(problem.gap(1.0))).collect();
     let sharp = heights.iter().all(|height| height.error <= ACCURACY * height.estimate);

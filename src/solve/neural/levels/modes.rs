@@ -8,22 +8,25 @@ use rayon::prelude::*;
 
 use super::stationary::{CROWDS, Inversion, Part, pools};
 use crate::diagnostic::Error;
+use crate::kernel::Kernel;
+use crate::model::Problem;
 use crate::numeric::Estimate;
 use crate::solve::Monitor;
 use crate::solve::neural::fit::{Marquardt, gram_matrix};
 use crate::solve::neural::ground::{Ground, GroundState};
 use crate::solve::neural::network::{Clock, Design, Jet, LANES, Network, Row, dot_rows, row};
-use crate::solve::neural::paths::{Draw, Role};
+use crate::solve::neural::paths::Role;
 use crate::solve::neural::training::Training;
+use crate::symbolic::Node;
 
 /// The functions from which modes are made, for each of which the work grows with the square.
 const MOST_FUNCTIONS: usize = 700;
 const MOST_TRAINED_WEIGHTS: usize = 1500;
 /// A rate with a relative error above this gets trained units.
-const ROUGH: f64 = 0.005;
+const ROUGH: f64 = 0.01;
 /// Close levels are separated among this many more functions than are wanted.
 const SPARE_MODES: usize = 30;
-const TRAINING_STEPS: usize = 6;
+const TRAINING_STEPS: usize = 8;
 
 pub struct Mode {
     pub rate: Estimate,
@@ -35,6 +38,7 @@ pub struct Mode {
 
 /// Up to `count` modes, slowest first.
 pub fn slowest(
+    problem: &Problem,
     training: &mut Training,
     stage: &Ground,
     ground: &GroundState,
@@ -46,37 +50,20 @@ pub fn slowest(
     let plan = plan.unwrap_or_else(|| structure.free_plan(0).within(MOST_FUNCTIONS, 1, false));
     // Higher modes have heavier tails, and their norms need more points than a gap does.
     let effort = if count > 1 { 4 } else { 1 };
-    let (points, duration) = ((16 * plan.size(1, false)).max(8192 * effort), effort as f64 * stage.sampling());
+    let (points, duration) =
+        ((80 * plan.size(1, false)).clamp(8192 * effort, 20_000 * effort), effort as f64 * stage.sampling());
     let mut pools = pools(training, stage, ground, points, duration);
     if pools.iter().any(|pool| pool.count(Role::Measured) == 0) {
         return Ok(Vec::new());
     }
-    let (empty, mut explored) = (Design::new(Clock::Still, Vec::new()), ground.survey.pool.clone());
-    let designs = [(&mut pools[0], 2.0), (&mut explored, 6.0)]
-        .map(|(pool, sharpest)| training.planted(&ground.network, &empty, &plan, sharpest, pool));
-    let [design, spread_out] = designs;
+    let design = training.planted(&ground.network, &Design::new(Clock::Still, Vec::new()), &plan, 3.0, &mut pools[0]);
     let basis = Network::new(ground.network.blueprint.without_fixed(), None, design)?;
-    let parts = |draws: Vec<Draw>| Part::all(training, &ground.network, &basis, draws);
+    let energy = Kernel::compile(&problem.graph, &[problem.energy.unwrap_or(Node::ZERO)], problem.dim())?;
     let [train, judge] =
-        pools.each_mut().map(|pool| parts((0..points / LANES).map(|_| pool.next(Role::Measured)).collect()));
-    let mut modes = sharpened(within(&basis, &train, &judge, count), &basis, [&train, &judge], &training.monitor)?;
-    // A mode that lives where the process seldom goes shows only among the exploring paths' points.
-    let basis = basis.with_design(spread_out)?;
-    let [wide, check] = [(); 2].map(|()| Part::all(training, &ground.network, &basis, explored.draw(points.min(8192))));
-    let rare = within(&basis, &wide, &check, count);
-    if rare.iter().zip(&modes).any(|(rare, mode)| rare.rate.estimate < 0.9 * mode.rate.estimate) {
-        for (index, rare) in sharpened(rare, &basis, [&wide, &check], &training.monitor)?.into_iter().enumerate() {
-            let Some(mode) = modes.get_mut(index) else { break };
-            let lower = mode.rate.estimate - rare.rate.estimate;
-            if lower <= 0.1 * mode.rate.estimate {
-                continue;
-            } else if lower > 2.0 * rare.rate.error {
-                modes.insert(index, Mode { rate: rare.rate.widened(rare.rate.error), ..judged(rare.network, &judge) });
-                modes.pop();
-            } else {
-                mode.rate = mode.rate.widened(0.5 * lower);
-            }
-        }
+        pools.each_mut().map(|pool| Part::drawn(training, &energy, &ground.network, &basis, pool, points));
+    let mut modes = within(&basis, &train, &judge, count);
+    for _ in 0..if count == 1 { 3 } else { 1 } {
+        modes = sharpened(modes, &basis, [&train, &judge], &training.monitor)?;
     }
     let followed = (CROWDS * LANES) as f64 * duration;
     let inexact = ground.survey.error.estimate.min(1.0).sqrt();
@@ -104,8 +91,7 @@ fn sharpened(
         joined.take_units(&if monitor.should_stop() { mode.network.clone() } else { trained(mode, train) }.design);
     }
     let better = within(&basis.with_design(joined)?, train, judge, modes.len());
-    let doubt = |modes: &[Mode]| modes.iter().map(|mode| mode.rate.error).sum::<f64>();
-    Ok(if better.len() == modes.len() && doubt(&better) < doubt(&modes) { better } else { modes })
+    Ok(surer(modes, better))
 }
 
 /// The slowest modes among the combinations of the functions of `basis`, whose outer weights are zero.
@@ -118,12 +104,24 @@ fn within(basis: &Network, train: &[Part], judge: &[Part], count: usize) -> Vec<
     });
     // Without units the functions are polynomials, and hold their modes exactly.
     let spare = if basis.design.families.is_empty() { width } else { SPARE_MODES };
-    let vectors = least_moving(&gram, width, count + 2, spare);
-    let mut modes: Vec<Mode> = vectors.iter().map(|vector| judged(basis.stepped(vector), judge)).collect();
-    modes.retain(|mode| mode.rate.estimate.is_finite());
-    modes.sort_by(|a, b| a.rate.estimate.total_cmp(&b.rate.estimate));
-    modes.truncate(count);
-    modes
+    let judged = |vectors: &Mat<f64>| {
+        let stepped = vectors.col_iter().map(|vector| basis.stepped(&vector.iter().copied().collect::<Vec<_>>()));
+        let mut modes: Vec<Mode> = stepped.map(|network| judged(network, judge)).collect();
+        modes.retain(|mode| mode.rate.estimate.is_finite());
+        // A poor mode can have a low quotient by chance.
+        modes.sort_by(|a, b| (a.rate.estimate + a.rate.error).total_cmp(&(b.rate.estimate + b.rate.error)));
+        modes.truncate(count);
+        modes.sort_by(|a, b| a.rate.estimate.total_cmp(&b.rate.estimate));
+        modes
+    };
+    let both = least_moving(&gram, width, count + 2, spare);
+    both.iter().map(judged).reduce(surer).unwrap_or_default()
+}
+
+/// Whichever has more modes, or else the smaller errors.
+fn surer(first: Vec<Mode>, second: Vec<Mode>) -> Vec<Mode> {
+    let doubt = |modes: &[Mode]| modes.iter().map(|mode| mode.rate.error).sum::<f64>();
+    if (first.len(), doubt(&second)) < (second.len(), doubt(&first)) { second } else { first }
 }
 
 /// A network whose units have moved to suit the mode.
@@ -138,8 +136,9 @@ fn trained(mode: &Mode, parts: &[Part]) -> Network {
     Marquardt::alternate(mode.network.clone(), &halves, TRAINING_STEPS)
 }
 
-/// The combinations with the least |ℒh|² for their variance. `gram` has the functions, their images and 1.
-fn least_moving(gram: &Mat<f64>, width: usize, count: usize, spare: usize) -> Vec<Vec<f64>> {
+/// The combinations with the least |ℒh|² for their variance, as they are and [`unmixed`].
+/// `gram` has the functions, their images and 1.
+fn least_moving(gram: &Mat<f64>, width: usize, count: usize, spare: usize) -> Vec<Mat<f64>> {
     let (last, entry) = (2 * width, |a: usize, b: usize| gram[(a.max(b), a.min(b))]);
     let covariance = |a, b| entry(a, b) - entry(last, a) * entry(last, b) / entry(last, last);
     let scales: Vec<f64> = (0..width).map(|a| (covariance(a, a) + 1e-8 * entry(a, a) + 1e-300).powf(-0.5)).collect();
@@ -151,8 +150,10 @@ fn least_moving(gram: &Mat<f64>, width: usize, count: usize, spare: usize) -> Ve
     let Ok(modes) = motion.self_adjoint_eigen(Side::Lower) else { return Vec::new() };
     let slow = &whitening * modes.U().subcols(0, (count + spare).min(kept.len()));
     let image = |a: usize, b: usize| entry(a, width + b) - entry(last, a) * entry(last, width + b) / entry(last, last);
-    let vectors = &slow * unmixed(slow.transpose() * scaled(&image) * &slow, count);
-    vectors.col_iter().map(|vector| vector.iter().zip(&scales).map(|(entry, scale)| entry * scale).collect()).collect()
+    let separate = &slow * unmixed(slow.transpose() * scaled(&image) * &slow, count);
+    let unscaled =
+        |vectors: &Mat<f64>| Mat::from_fn(width, count.min(vectors.ncols()), |a, mode| scales[a] * vectors[(a, mode)]);
+    vec![unscaled(&slow), unscaled(&separate)]
 }
 
 /// The combinations for the lowest `count` eigenvalues of `generator`, which is `−ℒ` between slow functions.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::kernel::Kernel;
 use crate::solve::neural::fit::Squares;
 use crate::solve::neural::ground::{Ground, GroundState};
 use crate::solve::neural::network::{Inputs, Jet, LANES, Network, Row, ZERO, dot_rows, fused, row};
@@ -12,14 +13,23 @@ use crate::solve::neural::training::{Size, Training};
 
 pub const CROWDS: usize = 10;
 
+/// A slow mode often lives in a well that the process seldom visits. So the paths run this much hotter, and their
+/// points are weighted back. In more dimensions the weights would degenerate.
+fn heat(dim: usize) -> f64 {
+    1.0 + 1.7 / (dim as f64).sqrt()
+}
+
 /// Two independent pools. Some paths have cooled into other wells.
 pub fn pools(training: &mut Training, stage: &Ground, ground: &GroundState, points: usize, duration: f64) -> [Pool; 2] {
+    let noise = heat(training.dynamics.dim).sqrt();
     let crowd = |index: usize| match stage.settled.get(index / 2 % stage.settled.len().max(1)).filter(|_| index >= 2) {
         Some(state) => Crowd::new(Role::Measured, state.clone(), training.stream()),
         None => training.resuming(Role::Measured, &ground.survey.pool, &[Role::Hot, Role::Scorching]),
     };
-    let mut crowds: Vec<Crowd> = (0..CROWDS).map(crowd).map(Crowd::without_detours).collect();
+    let mut crowds: Vec<Crowd> =
+        (0..CROWDS).map(crowd).map(|crowd| crowd.without_detours().with_noise([noise; LANES])).collect();
     training.advance(&mut crowds[..2], &ground.network, stage.duration, None);
+    training.advance(&mut crowds[2..], &ground.network, stage.sampling(), None);
     let size = Size::new(4 * points, CROWDS).with_measured(CROWDS);
     training.advance(&mut crowds, &ground.network, duration, Some(size));
     [0, 1].map(|half| {
@@ -37,13 +47,30 @@ pub struct Part {
 
 impl Part {
     /// `basis` says what networks read at these points.
-    pub fn all(training: &Training, ground: &Network, basis: &Network, draws: Vec<Draw>) -> Vec<Part> {
-        let dynamics = training.dynamics;
+    pub fn drawn(
+        training: &Training,
+        energy: &Kernel,
+        ground: &Network,
+        basis: &Network,
+        pool: &mut Pool,
+        points: usize,
+    ) -> Vec<Part> {
+        let (draws, dynamics): (Vec<Draw>, _) =
+            ((0..points / LANES).map(|_| pool.next(Role::Measured)).collect(), training.dynamics);
+        let height = |state: &[Row], jet: &Jet| {
+            let mut heights = ZERO;
+            energy.eval_into(state.as_flattened(), &mut heights, LANES);
+            row(|lane| dynamics.beta * (1.0 - 1.0 / heat(dynamics.dim)) * (heights[lane] + jet.value()[lane]))
+        };
+        let level =
+            height(&draws[0].points.state, &ground.at(&draws[0].points)).into_iter().fold(f64::INFINITY, f64::min);
         let part = |Draw { points, weights, .. }| {
             let (forces, jet) = (dynamics.forces(&points.state), ground.at(&points));
             let against = forces.drift().iter().zip(jet.gradient()).map(|(b, slope)| row(|lane| slope[lane] - b[lane]));
             let generator = Jet([ZERO, ZERO, [-dynamics.diffusion(); LANES]].into_iter().chain(against).collect());
-            Part { inputs: Arc::new(basis.inputs(&points)), roots: weights.map(f64::sqrt), generator }
+            let heights = height(&points.state, &jet);
+            let roots = row(|lane| weights[lane].sqrt() * (level - heights[lane]).exp());
+            Part { inputs: Arc::new(basis.inputs(&points)), roots, generator }
         };
         draws.into_par_iter().map(part).collect()
     }
