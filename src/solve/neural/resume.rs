@@ -16,7 +16,7 @@ pub struct Resume {
 #[derive(Serialize, Deserialize)]
 pub struct Saved {
     design: Design,
-    pub level: usize,
+    level: usize,
     features: usize,
 }
 
@@ -37,7 +37,7 @@ impl Saved {
     }
 
     /// The saved weights on the formulas of `blank`, if they fit it and a window of at most `longest`.
-    pub fn revive(&self, blank: &Network, longest: f64) -> Result<Option<Network>, Error> {
+    fn revive(&self, blank: &Network, longest: f64) -> Result<Option<Network>, Error> {
         let formulas = |design: &Design| {
             design.terms.iter().filter(|term| !matches!(term, Term::Sum(_))).cloned().collect::<Vec<_>>()
         };
@@ -51,4 +51,10 @@ impl Saved {
         let fits = fits && formulas(&self.design) == formulas(&blank.design) && self.design.is_sound(self.features);
         fits.then(|| blank.with_design(self.design.clone())).transpose()
     }
+}
+
+/// The saved network and its level, if it fits `blank` and a window of at most `longest`.
+pub fn resumed(saved: Option<&Saved>, blank: &Network, longest: f64) -> Result<Option<(Network, usize)>, Error> {
+    let Some(saved) = saved else { return Ok(None) };
+    Ok(saved.revive(blank, longest)?.map(|network| (network, saved.level)))
 }

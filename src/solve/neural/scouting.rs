@@ -1,4 +1,4 @@
-//! Looks for basins that the usual paths would never reach, before any self.
+//! Looks for basins that the usual paths would never reach, before any training.
 //!
 //! The measured error is blind to a route that no path takes. So free paths are heated, each more than the last, and
 //! cooled again. Those that stay away from the unheated ones have found another basin.

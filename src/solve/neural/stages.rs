@@ -9,7 +9,7 @@ use super::network::{Clock, Network};
 use super::paper;
 use super::paths::{Basins, Dynamics, Pool};
 use super::refine::{Goal, Stage, Trained, confirm, refine};
-use super::resume::Resume;
+use super::resume::{Resume, resumed};
 use super::training::{MOST_WEIGHTS, Size, Training, batch_size};
 use crate::diagnostic::Error;
 use crate::model::Problem;
@@ -66,8 +66,7 @@ impl Stages<'_> {
             return paper::ground(self, training, Ground::new(4.0 * time_scale), &blank, goal).map(Some);
         }
         let saved = self.resume.ground.as_ref().filter(|_| known.is_none() && self.resume.settling > 0.0);
-        let mut revived =
-            saved.map(|saved| saved.revive(&blank, 0.0)).transpose()?.flatten().zip(saved.map(|saved| saved.level));
+        let mut revived = resumed(saved, &blank, 0.0)?;
         let optional = self.problem.horizon.filter(|_| leads && self.options.t_cut.is_none());
         for attempt in 0.. {
             let mut stage = Ground::new(4.0 * time_scale);
@@ -141,9 +140,8 @@ impl Stages<'_> {
         if paper::trains_correction(self.options) {
             return paper::correction(self, training, stage, &blank, goal);
         }
-        let saved = self.resume.correction.as_ref();
-        if let Some(network) = saved.map(|saved| saved.revive(&blank, stage.longest())).transpose()?.flatten() {
-            return refine(training, &mut stage, network, saved.map_or(0, |saved| saved.level), Pool::default(), goal);
+        if let Some((network, level)) = resumed(self.resume.correction.as_ref(), &blank, stage.longest())? {
+            return refine(training, &mut stage, network, level, Pool::default(), goal);
         }
         let (Iterate { network, level, .. }, pool) = stage.warm_up(training, &blank)?;
         let whole = matches!(network.design.clock, Clock::Window { length, .. } if length >= horizon);

@@ -22,7 +22,7 @@ use super::horizon::Horizon;
 use super::network::{Clock, Network};
 use super::paths::Pool;
 use super::refine::{Goal, Stage, Trained};
-use super::resume::Saved;
+use super::resume::resumed;
 use super::stages::{Corrected, Stages};
 use super::training::{Size, Training, batch_size};
 use crate::diagnostic::Error;
@@ -31,12 +31,6 @@ use crate::solve::{Correction, Loss, Optimizer, Options};
 use adjoint::{AdjointMatching, Fbsde, RelativeEntropy, Slopes};
 use objective::Objective;
 use schedule::Trainer;
-
-/// The saved network and its level, if it fits `blank` and a window of at most `longest`.
-fn resumed(saved: Option<&Saved>, blank: &Network, longest: f64) -> Result<Option<(Network, usize)>, Error> {
-    let Some(saved) = saved else { return Ok(None) };
-    Ok(saved.revive(blank, longest)?.map(|network| (network, saved.level)))
-}
 
 pub(super) fn trains_ground(options: &Options) -> bool {
     options.loss.unwrap_or_default() != Loss::Relative || options.optimizer == Some(Optimizer::Adam)
